@@ -1,0 +1,36 @@
+"""Learn a world model from rollouts, and control with it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ccf_agents.control.agent import MPCAgent
+    from ccf_agents.data.collection import collect
+    from ccf_agents.data.pixels import pixel_env
+    from ccf_agents.data.rollouts import Rollouts
+    from ccf_agents.model.fitting import fit
+    from ccf_agents.model.settings import FitSettings
+    from ccf_agents.model.world_model import WorldModel
+
+__all__ = ["FitSettings", "MPCAgent", "Rollouts", "WorldModel", "collect", "fit", "pixel_env"]
+
+# Names load on first use, so that `ccf --help` does not wait for torch.
+_MODULES = {
+    "FitSettings": "model.settings",
+    "MPCAgent": "control.agent",
+    "Rollouts": "data.rollouts",
+    "WorldModel": "model.world_model",
+    "collect": "data.collection",
+    "fit": "model.fitting",
+    "pixel_env": "data.pixels",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

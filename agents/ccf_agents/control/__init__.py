@@ -1,0 +1,1 @@
+"""Costs, state estimation, planners and the agent. Numpy only."""

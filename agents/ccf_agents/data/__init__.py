@@ -1,0 +1,1 @@
+"""Rollouts: collecting, importing and storing them."""

@@ -1,0 +1,1 @@
+"""The world model and how it is fitted."""

@@ -1,0 +1,63 @@
+"""What a world model hands to a controller: dynamics, and how they are observed.
+
+Everything here is float64 numpy, and actions are in the env's own units.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+class Dynamics(Protocol):
+    """latent' = step(latent, action), on any leading axes."""
+
+    def step(self, latent: Array, action: Array) -> Array:
+        """(..., size), (..., inputs) -> (..., size). Angles are not wrapped."""
+
+    def linearize(self, latent: Array, action: Array) -> tuple[Array, Array]:
+        """The Jacobians of `step`: (..., size, size) and (..., size, inputs)."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearDynamics:
+    """latent' = A latent + B action + offset."""
+
+    A: Array
+    B: Array
+    offset: Array
+
+    def step(self, latent: Array, action: Array) -> Array:
+        return latent @ self.A.T + action @ self.B.T + self.offset
+
+    def linearize(self, latent: Array, action: Array) -> tuple[Array, Array]:
+        batch = latent.shape[:-1]
+        return (
+            np.broadcast_to(self.A, batch + self.A.shape),
+            np.broadcast_to(self.B, batch + self.B.shape),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    """encode(obs) = C latent + D action + offset + noise, with what a Kalman filter needs.
+
+    `D` is zero unless a signal responds to the input logged in its own row.
+    """
+
+    C: Array  # (outputs, size)
+    D: Array  # (outputs, inputs)
+    offset: Array  # (outputs,)
+    noise: Array  # (outputs, outputs) covariance of the encoder's error
+    process_noise: Array  # (size, size) covariance of what one step leaves unexplained
+    prior_mean: Array  # (size,) of the latent before the first frame is seen
+    prior_covariance: Array  # (size, size)
+    periodic: bool = False  # outputs are angles: differences are wrapped to (-π, π]
+
+
+def wrap(angle: Array) -> Array:
+    """Angles moved by whole turns into [-π, π)."""
+    return (angle + np.pi) % (2 * np.pi) - np.pi

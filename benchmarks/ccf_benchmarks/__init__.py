@@ -1,0 +1,1 @@
+"""Scoring against the truth, baselines, and the `ccf-bench` command."""
