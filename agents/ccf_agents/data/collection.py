@@ -1,0 +1,107 @@
+"""Drive an env with seeded excitation, and record what happens."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
+
+from ccf_agents.data.excitation import Excitation, Policy
+from ccf_agents.data.recorder import Recorder
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.data.stepping import step_env, step_vector_env
+from ccf_agents.limits import MAX_SEED, MAX_TRANSITIONS, check_count
+
+EPISODE_STEPS = 20  # Short episodes give many starts.
+DITHER = 1.0  # Under feedback, less than about half the input range does not identify a plant.
+
+AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any]
+
+
+def collect(
+    env: AnyEnv,
+    steps: int = 2000,
+    seed: int = 0,
+    *,
+    policy: Policy | None = None,
+    dither: float = DITHER,
+    episode_steps: int | None = EPISODE_STEPS,
+    action_bounds: tuple[ArrayLike, ArrayLike] | None = None,
+) -> Rollouts:
+    """Record exactly `steps` transitions of an env or a vector env with Box actions.
+
+    Args:
+        env: Observes pictures, vectors, or a dict with an "observation". Beside a goal, rewards
+            are not kept: they depend on it.
+        steps: The number of transitions.
+        seed: Fixes the inputs and the episodes' starts.
+        policy: Anything with Stable-Baselines3's `predict`. Without one, inputs are independent
+            and uniform over the bounds.
+        dither: The width of the uniform noise added to a policy's inputs, as a fraction of
+            their range. The sum is clipped to the bounds.
+        episode_steps: Cuts episodes at this length. None runs them to the env's own end.
+        action_bounds: (low, high) within the env's own, which are the default.
+    """
+    space, observed = _spaces(env)
+    plan = check_plan(steps, seed, episode_steps)
+    keep_rewards = has_own_rewards(observed)
+    excitation = Excitation.for_space(space, action_bounds, policy, dither)
+    if isinstance(env, VectorEnv):
+        samples = step_vector_env(env, excitation, **plan)
+    else:
+        samples = step_env(env, excitation, **plan)
+    first = next(samples)
+    recorder = Recorder(first, inputs=len(excitation.bounds[0]))
+    recorder.add(first)
+    for sample in samples:
+        recorder.add(sample)
+    return recorder.rollouts(excitation.bounds, step_seconds(env), keep_rewards)
+
+
+def check_plan(steps: int, seed: int, episode_steps: int | None) -> dict[str, Any]:
+    """Return the counts that define a run, checked, by name."""
+    if episode_steps is not None:
+        episode_steps = check_count("episode_steps", episode_steps, MAX_TRANSITIONS)
+    return {
+        "steps": check_count("steps", steps, MAX_TRANSITIONS),
+        "seed": check_count("seed", seed, MAX_SEED, minimum=0),
+        "episode_steps": episode_steps,
+    }
+
+
+def has_own_rewards(observed: gym.Space[Any]) -> bool:
+    """Whether rewards follow from what is stored, and not from a goal. Refuses other spaces."""
+    keyed = isinstance(observed, gym.spaces.Dict) and "observation" in observed.spaces
+    stored = observed["observation"] if keyed else observed  # type: ignore[index]
+    if not isinstance(stored, gym.spaces.Box):
+        raise TypeError(
+            f'the env must observe a Box, or a Dict with a Box "observation", not {observed}; '
+            "pixel_env observes any env through its pictures"
+        )
+    return not (keyed and {"goal", "desired_goal"} & set(observed.keys()))  # type: ignore[attr-defined]
+
+
+def step_seconds(env: AnyEnv) -> float | None:
+    """Return the `dt` of the outermost wrapper that has one, else the env's own, else None."""
+    try:
+        if not isinstance(env, VectorEnv):
+            dt = env.get_wrapper_attr("dt")
+        elif hasattr(env.unwrapped, "call") and not hasattr(env.unwrapped, "dt"):
+            # Asking a worker process for an attribute that it lacks would end it.
+            known = env.unwrapped.call("has_wrapper_attr", "dt")[0]
+            dt = env.unwrapped.call("dt")[0] if known else None
+        else:
+            dt = env.unwrapped.dt  # type: ignore[attr-defined]
+    except AttributeError:
+        return None
+    return float(dt) if isinstance(dt, Real) and 0 < float(dt) < math.inf else None
+
+
+def _spaces(env: AnyEnv) -> tuple[gym.Space[Any], gym.Space[Any]]:
+    if isinstance(env, VectorEnv):
+        return env.single_action_space, env.single_observation_space
+    if isinstance(env, gym.Env):
+        return env.action_space, env.observation_space
+    raise TypeError(f"env must come from gymnasium.make or gymnasium.make_vec, not be {env!r:.60}")

@@ -1,0 +1,87 @@
+"""The inputs that drive a system while it is recorded."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ccf_agents.data.arrays import Floats, as_bounds
+from ccf_agents.limits import MAX_INPUTS, check_count
+
+
+class Policy(Protocol):
+    """Anything with Stable-Baselines3's `predict`."""
+
+    def predict(
+        self, obs: Any, /, state: Any = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[Any, Any]: ...
+
+
+@dataclass(frozen=True)
+class Excitation:
+    """Uniform inputs over `bounds`, or a policy's with uniform dither."""
+
+    space: gym.spaces.Box
+    bounds: tuple[Floats, Floats]
+    policy: Policy | None
+    dither: float
+
+    @classmethod
+    def for_space(
+        cls,
+        space: gym.Space[Any],
+        bounds: tuple[ArrayLike, ArrayLike] | None,
+        policy: Policy | None,
+        dither: float,
+    ) -> "Excitation":
+        """Check a caller's choices against an env's action space."""
+        if not isinstance(space, gym.spaces.Box) or not np.issubdtype(space.dtype, np.floating):
+            raise TypeError(f"the env's actions must be a Box of floats, not {space}")
+        if policy is not None and not callable(getattr(policy, "predict", None)):
+            raise TypeError(f"policy must have Stable-Baselines3's predict method: {policy!r:.60}")
+        if not isinstance(dither, int | float | np.number) or not 0 <= dither <= 2:
+            raise ValueError(f"dither must be from 0 to 2 times the input range, not {dither!r}")
+        return cls(space, _bounds_within(space, bounds), policy, float(dither))
+
+    def act(
+        self, obs: Any, memory: Any, starts: NDArray[np.bool_], rng: np.random.Generator
+    ) -> tuple[NDArray[Any], Any]:
+        """Return actions (envs, *space.shape), one for each of `starts`, and the new memory."""
+        low, high = self.bounds
+        draw = rng.random((len(starts), len(low)))
+        if self.policy is None:
+            actions = low + (high - low) * draw
+        else:
+            chosen, memory = self.policy.predict(
+                obs, state=memory, episode_start=starts, deterministic=True
+            )
+            actions = _checked(chosen, draw.shape) + self.dither * (high - low) * (draw - 0.5)
+        actions = np.clip(actions, low, high).astype(self.space.dtype)
+        return actions.reshape(len(starts), *self.space.shape), memory
+
+
+def _bounds_within(
+    space: gym.spaces.Box, bounds: tuple[ArrayLike, ArrayLike] | None
+) -> tuple[Floats, Floats]:
+    inputs = check_count("the number of inputs", space.low.size, MAX_INPUTS)
+    if bounds is None:
+        # Some envs spell "unbounded" as the largest float32.
+        if max(np.abs(space.low).max(), np.abs(space.high).max()) > np.float64(1e30):
+            raise ValueError(
+                f"the env's actions are unbounded, {space}; give action_bounds=(low, high) "
+                "(--action-bounds LOW HIGH) to say how hard to drive it"
+            )
+        bounds = space.low, space.high
+    low, high = as_bounds(bounds, inputs)
+    if not all(space.contains(x.astype(space.dtype).reshape(space.shape)) for x in (low, high)):
+        raise ValueError(f"action_bounds ({low}, {high}) must lie within the env's {space}")
+    return low, high
+
+
+def _checked(chosen: Any, shape: tuple[int, ...]) -> Floats:
+    actions = np.asarray(chosen, dtype=np.float64)
+    if actions.size != np.prod(shape) or not np.isfinite(actions).all():
+        raise ValueError(f"the policy must return {shape[1]} finite inputs an env, not {chosen!r}")
+    return actions.reshape(shape)

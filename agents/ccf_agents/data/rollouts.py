@@ -1,0 +1,297 @@
+"""Episodes of observations and the actions between them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ccf_agents.data.arrays import (
+    Floats,
+    as_bounds,
+    as_numbers,
+    as_observations,
+    as_vectors,
+    join_episodes,
+)
+from ccf_agents.limits import MAX_INPUTS, MAX_TRANSITIONS, check_count
+from ccf_agents.storage import PathLike, read_arrays, write_arrays
+
+FORMAT_VERSION = 1
+_ARRAYS = ("observations", "actions", "lengths", "terminated", "rewards", "states")
+
+
+class Episode(NamedTuple):
+    """Views of one episode's T+1 observations and states, and its T actions and rewards."""
+
+    observations: NDArray[Any]
+    actions: Floats
+    rewards: Floats | None
+    states: Floats | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rollouts:
+    """Episodes of any lengths, end to end. Action t acts between observations t and t+1.
+
+    Make them with `collect`, `Rollouts.from_arrays` or `Rollouts.load`. There are
+    frames = transitions + episodes observations: each is stored once.
+    """
+
+    observations: NDArray[Any]
+    """uint8 (frames, height, width, channels) or float (frames, signals); maybe a memory map."""
+    actions: Floats
+    """(transitions, inputs)"""
+    lengths: NDArray[np.int64]
+    """(episodes,): the transitions of each."""
+    terminated: NDArray[np.bool_]
+    """(episodes,): whether the system ended the episode, rather than a time limit."""
+    action_bounds: tuple[Floats, Floats]
+    """(low, high), each (inputs,)."""
+    rewards: Floats | None = None
+    """(transitions,)"""
+    states: Floats | None = None
+    """(frames, n): the truth, for scoring only."""
+    dt: float | None = None
+    """Seconds a step."""
+    input_names: tuple[str, ...] | None = None
+    output_names: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        actions = as_vectors("actions", self.actions)
+        inputs = check_count("the number of inputs", actions.shape[1], MAX_INPUTS)
+        observations = as_observations(self.observations)
+        outputs = observations.shape[1] if observations.ndim == 2 else 0
+        checked = {
+            "observations": observations,
+            "actions": actions,
+            "lengths": _as_lengths(self.lengths),
+            "terminated": _as_flags(self.terminated),
+            "action_bounds": as_bounds(self.action_bounds, inputs),
+            "rewards": None if self.rewards is None else _as_rewards(self.rewards),
+            "states": None if self.states is None else as_vectors("states", self.states),
+            "dt": None if self.dt is None else check_dt(self.dt),
+            "input_names": _as_names("input_names", self.input_names, inputs),
+            "output_names": _as_names("output_names", self.output_names, outputs),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        _check_rows(self)
+        _check_within_bounds(actions, *self.action_bounds)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        observations: Any,
+        actions: Any,
+        rewards: Any = None,
+        *,
+        action_bounds: tuple[ArrayLike, ArrayLike] | None = None,
+        dt: float | None = None,
+        terminated: ArrayLike | None = None,
+        states: Any = None,
+        input_names: Sequence[str] | None = None,
+        output_names: Sequence[str] | None = None,
+    ) -> "Rollouts":
+        """Take sequences of episodes: lists, or arrays whose first axis is the episode.
+
+        An episode has T+1 observations and states, and T actions and rewards. `terminated` has
+        one flag an episode. Bounds default to the range seen. Arrays are not copied needlessly.
+        """
+        flat_actions, lengths = join_episodes("actions", actions)
+        flat_actions = as_vectors("actions", flat_actions)
+        check_count("the number of transitions", len(flat_actions), MAX_TRANSITIONS)
+        if action_bounds is None:
+            action_bounds = flat_actions.min(axis=0), flat_actions.max(axis=0)
+        return cls(
+            observations=_join("observations", observations, lengths, extra=1),
+            actions=flat_actions,
+            lengths=lengths,
+            terminated=_as_flags(np.zeros_like(lengths) if terminated is None else terminated),
+            action_bounds=as_bounds(action_bounds, flat_actions.shape[1]),
+            rewards=None if rewards is None else _join("rewards", rewards, lengths, extra=0),
+            states=None if states is None else _join("states", states, lengths, extra=1),
+            dt=dt,
+            input_names=_as_names("input_names", input_names),
+            output_names=_as_names("output_names", output_names),
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["Rollouts"]) -> "Rollouts":
+        """Join rollouts of one system. Rewards and states are kept if every part has them."""
+        parts = list(parts)
+        _check_joinable(parts)
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in _ARRAYS
+            if all(getattr(part, name) is not None for part in parts)
+        }
+        lows, highs = zip(*(part.action_bounds for part in parts), strict=True)
+        return cls(
+            **arrays,
+            action_bounds=(np.min(lows, axis=0), np.max(highs, axis=0)),
+            dt=next((part.dt for part in parts if part.dt), None),
+            input_names=next((part.input_names for part in parts if part.input_names), None),
+            output_names=next((part.output_names for part in parts if part.output_names), None),
+        )
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Rollouts":
+        """Read a saved file. Pictures stay on disk, as a read-only memory map."""
+        _, arrays, meta = read_arrays(path, "rollouts", FORMAT_VERSION, mapped=["observations"])
+        try:
+            bounds = arrays.pop("action_low"), arrays.pop("action_high")
+            fields: dict[str, Any] = {**arrays, **meta}
+            return cls(**fields, action_bounds=bounds)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} does not hold valid rollouts: {error}") from error
+
+    def save(self, path: PathLike) -> None:
+        """Write one file, atomically, replacing any file at `path`."""
+        arrays = {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
+        arrays["action_low"], arrays["action_high"] = self.action_bounds
+        meta = {"dt": self.dt, "input_names": self.input_names, "output_names": self.output_names}
+        write_arrays(path, "rollouts", FORMAT_VERSION, arrays, meta)
+
+    @property
+    def transitions(self) -> int:
+        """The number of steps in all episodes."""
+        return len(self.actions)
+
+    def episode(self, index: int) -> Episode:
+        """Return views of one episode; a negative index counts from the end."""
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there is no episode {index}: these rollouts have {len(self)}")
+        index %= len(self)
+        end = int(self._ends[index])
+        steps = slice(end - int(self.lengths[index]), end)
+        frames = slice(steps.start + index, end + index + 1)
+        return Episode(
+            self.observations[frames],
+            self.actions[steps],
+            None if self.rewards is None else self.rewards[steps],
+            None if self.states is None else self.states[frames],
+        )
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __repr__(self) -> str:
+        return (
+            f"Rollouts(episodes={len(self)}, transitions={self.transitions}, "
+            f"observation={self.observations.shape[1:]}, inputs={self.actions.shape[1]}, "
+            f"dt={self.dt})"
+        )
+
+    @cached_property
+    def _ends(self) -> NDArray[np.int64]:
+        return np.cumsum(self.lengths)
+
+
+def check_dt(dt: object) -> float:
+    """Return `dt` as a float, refusing all but positive, finite numbers."""
+    if isinstance(dt, bool) or not isinstance(dt, Real):
+        raise TypeError(f"dt must be a positive number of seconds, not {dt!r}")
+    if not 0 < float(dt) < math.inf:
+        raise ValueError(f"dt must be a positive number of seconds, not {dt}")
+    return float(dt)
+
+
+def _join(name: str, episodes: Any, lengths: NDArray[np.int64], extra: int) -> NDArray[Any]:
+    flat, rows = join_episodes(name, episodes)
+    if len(rows) != len(lengths):
+        raise ValueError(
+            f"there are {len(rows)} episodes of {name} but {len(lengths)} of actions; the first "
+            "axis is the episode, so put a single episode in a list"
+        )
+    if (wrong := np.flatnonzero(rows != lengths + extra)).size:
+        index = wrong[0]
+        raise ValueError(
+            f"episode {index} has {lengths[index]} actions, so it needs "
+            f"{lengths[index] + extra} {name}, not {rows[index]}"
+        )
+    return flat
+
+
+def _as_lengths(values: ArrayLike) -> NDArray[np.int64]:
+    lengths = as_numbers("lengths", values)
+    if lengths.ndim != 1 or lengths.dtype.kind not in "iu" or not lengths.size:
+        raise ValueError(f"lengths must be one whole number an episode, not {lengths!r:.60}")
+    check_count("an episode's number of transitions", lengths.min(), MAX_TRANSITIONS)
+    check_count("an episode's number of transitions", lengths.max(), MAX_TRANSITIONS)
+    check_count("the number of transitions", lengths.sum(), MAX_TRANSITIONS)
+    return lengths.astype(np.int64)
+
+
+def _as_flags(values: ArrayLike) -> NDArray[np.bool_]:
+    flags = as_numbers("terminated flags", values)
+    if flags.ndim != 1:
+        raise ValueError(f"terminated must be one flag an episode, not shape {flags.shape}")
+    return flags != 0  # type: ignore[no-any-return]
+
+
+def _as_rewards(values: ArrayLike) -> Floats:
+    rewards = as_vectors("rewards", values)
+    if rewards.shape[1] != 1:
+        raise ValueError(f"rewards must be one number a step, not {rewards.shape[1]}")
+    return rewards[:, 0]
+
+
+def _as_names(
+    field: str, names: Sequence[str] | None, count: int | None = None
+) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"{field} must be a list of strings, not {names!r}")
+    if count is not None and len(names) != count:
+        raise ValueError(f"{field} must have {count} names, not {list(names)}")
+    return tuple(names)
+
+
+def _check_rows(rollouts: Rollouts) -> None:
+    episodes, steps = len(rollouts.lengths), int(rollouts.lengths.sum())
+    needed = {"observations": steps + episodes, "states": steps + episodes}
+    needed |= {"actions": steps, "rewards": steps, "terminated": episodes}
+    for name, rows in needed.items():
+        array = getattr(rollouts, name)
+        if array is not None and len(array) != rows:
+            raise ValueError(
+                f"{episodes} episodes of {steps} transitions in all need {rows} rows of {name}, "
+                f"not {len(array)}"
+            )
+
+
+def _check_within_bounds(actions: Floats, low: Floats, high: Floats) -> None:
+    slack = 1e-6 * np.maximum(np.abs(low), np.abs(high))  # float32 rounding of a bound
+    outside = (actions < low - slack) | (actions > high + slack)
+    if outside.any():
+        row, column = np.argwhere(outside)[0]
+        raise ValueError(
+            f"input {column} is {actions[row, column]:g} at step {row}, outside its "
+            f"action_bounds [{low[column]:g}, {high[column]:g}]"
+        )
+
+
+def _check_joinable(parts: Sequence[Rollouts]) -> None:
+    if not parts:
+        raise ValueError("there are no rollouts to concatenate; give at least one")
+    if not all(isinstance(part, Rollouts) for part in parts):
+        raise TypeError(f"can only concatenate Rollouts, not {[type(p).__name__ for p in parts]}")
+    traits: dict[str, set[Any]] = {
+        "observation shapes": {part.observations.shape[1:] for part in parts},
+        "numbers of inputs": {part.actions.shape[1] for part in parts},
+        "state sizes": {part.states.shape[1] for part in parts if part.states is not None},
+        "input names": {part.input_names for part in parts if part.input_names},
+        "output names": {part.output_names for part in parts if part.output_names},
+    }
+    for name, values in traits.items():
+        if len(values) > 1:
+            raise ValueError(f"cannot join rollouts with different {name}: {sorted(values)}")
+    steps = sorted(part.dt for part in parts if part.dt)
+    if steps and not math.isclose(steps[0], steps[-1], rel_tol=2e-3):
+        raise ValueError(f"cannot join rollouts with different dt: {steps[0]:g} and {steps[-1]:g}")

@@ -1,0 +1,50 @@
+"""An array that grows a row at a time, in memory or in a file, without ever being copied."""
+
+import io
+import math
+import os
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+
+class Spool:
+    """Rows of one shape and type, appended to `file`, whose first `rows` rows are kept."""
+
+    def __init__(
+        self, shape: tuple[int, ...], dtype: DTypeLike, file: BinaryIO | None = None, rows: int = 0
+    ) -> None:
+        self.shape, self.dtype = shape, np.dtype(dtype)
+        self.row_bytes = math.prod(shape) * self.dtype.itemsize
+        self._file = file or io.BytesIO()
+        self.truncate(rows)
+
+    def append(self, row: Any) -> None:
+        """Add one row."""
+        array = np.asarray(row, dtype=self.dtype)
+        if array.shape != self.shape:
+            raise ValueError(f"the shape changed from {self.shape} to {array.shape} between steps")
+        self._file.write(array.tobytes())
+        self.rows += 1
+
+    def truncate(self, rows: int) -> None:
+        """Forget all but the first `rows` rows."""
+        self._file.truncate(rows * self.row_bytes)
+        self._file.seek(rows * self.row_bytes)
+        self.rows: int = rows
+
+    def sync(self) -> None:
+        """Put every row of a spool in a file on the disk."""
+        self._file.flush()
+        os.fsync(self._file.fileno())
+
+    def array(self) -> NDArray[Any]:
+        """Return the rows, without a copy. Append nothing while they are in use."""
+        shape = (self.rows, *self.shape)
+        if not self.rows * self.row_bytes:
+            return np.empty(shape, self.dtype)
+        if isinstance(self._file, io.BytesIO):
+            return np.frombuffer(self._file.getbuffer(), self.dtype).reshape(shape)
+        self._file.flush()
+        return np.memmap(self._file, self.dtype, mode="r", shape=shape)
