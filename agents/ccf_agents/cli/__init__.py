@@ -1,0 +1,22 @@
+"""The `ccf` command."""
+
+from collections.abc import Sequence
+
+from ccf_agents.cli.dispatch import Command, dispatch
+
+__all__ = ["Command", "dispatch", "main"]
+
+_COMMANDS = {
+    "envs": Command("envs", "List the environments."),
+    "collect": Command("collect", "Record an environment under random inputs."),
+    "import": Command("importing", "Turn videos, logs, npz or Minari data into rollouts."),
+    "export": Command("export", "Write rollouts as a Minari dataset or an npz file."),
+    "fit": Command("fit", "Learn a world model from rollouts."),
+    "play": Command("play", "Control an environment with a model."),
+    "report": Command("report", "Judge a model on rollouts, without ground truth."),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run `ccf` with the given arguments, or the process's."""
+    dispatch("ccf", __name__, _COMMANDS, arguments)

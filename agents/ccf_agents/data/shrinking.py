@@ -1,0 +1,29 @@
+"""Shrink pictures by averaging areas, which turns sub-pixel motion into shades."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+SIZE = 64
+
+
+def shrink(picture: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
+    """Return a (height, width, channels) picture whose longer side is at most `size`."""
+    height, width, channels = picture.shape
+    scale = size / max(height, width)
+    if scale >= 1:
+        return np.array(picture)
+    rows, columns = (_overlaps(side, max(1, round(side * scale))) for side in (height, width))
+    shorter = rows @ picture.reshape(height, -1).astype(np.float32)
+    small: NDArray[np.uint8] = np.rint(columns @ shorter.reshape(-1, width, channels)).astype("u1")
+    return small
+
+
+@lru_cache(maxsize=8)
+def _overlaps(old: int, new: int) -> NDArray[np.float32]:
+    """Return (new, old): the share of each new pixel that each old pixel covers."""
+    edges = np.linspace(0, old, new + 1)[:, None]
+    covered = np.diff(np.clip(edges - np.arange(old), 0, 1), axis=0)
+    shares: NDArray[np.float32] = (covered * new / old).astype(np.float32)
+    return shares

@@ -1,0 +1,20 @@
+"""The `ccf-bench` command."""
+
+from collections.abc import Sequence
+
+from ccf_agents.cli import Command, dispatch
+
+_COMMANDS = {
+    "demo": Command("demo", "From pixels to control, beside PPO and the oracle."),
+    "identify": Command("identify", "Score learned models against the true plants."),
+    "control": Command("control", "Compare controllers' costs with the oracle's."),
+    "paper": Command("paper", "Repeat the paper's tables."),
+    "recordings": Command("recordings", "Free-run error on public recordings."),
+    "pendulum": Command("pendulum", "Swing up Gymnasium's Pendulum-v1 from its pictures."),
+    "speed": Command("speed", "Time fitting and control beside their peers."),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run `ccf-bench` with the given arguments, or the process's."""
+    dispatch("ccf-bench", __name__, _COMMANDS, arguments)
