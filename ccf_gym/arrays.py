@@ -1,0 +1,9 @@
+"""The array types that the package passes around."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Frames: TypeAlias = NDArray[np.uint8]

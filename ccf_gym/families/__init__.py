@@ -1,0 +1,32 @@
+"""Families of worlds. Each is a function from the options and its own parameters to a `World`."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from typing import Any
+
+from ccf_gym import checks
+from ccf_gym.families import abstract, physical
+from ccf_gym.options import Options
+from ccf_gym.world import World
+
+FAMILIES: dict[str, Callable[..., World]] = {
+    "linear": abstract.linear,
+    "unstable": abstract.unstable,
+    "mass_spring": physical.mass_spring,
+    "chain": physical.chain,
+}
+
+
+def build(family: str, kwargs: Mapping[str, Any]) -> tuple[World, Options]:
+    """Split an env's keyword arguments into common options and the family's parameters."""
+    checks.one_of("family", family, FAMILIES)
+    common = [field.name for field in fields(Options)]
+    own = list(inspect.signature(FAMILIES[family]).parameters)[1:]
+    for name in kwargs:
+        if name not in common + own:
+            allowed = ", ".join([*common, "render_mode", *own])
+            raise TypeError(f"Unknown option {name!r}; this env takes {allowed}")
+    options = Options(**{name: kwargs[name] for name in common if name in kwargs})
+    parameters = {name: kwargs[name] for name in own if name in kwargs}
+    return FAMILIES[family](options, **parameters), options

@@ -1,0 +1,70 @@
+"""The table of env ids."""
+
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+import gymnasium as gym
+
+from ccf_gym.task import EPISODE_STEPS
+
+ENTRY_POINT = "ccf_gym.env:CCFEnv"
+VECTOR_ENTRY_POINT = "ccf_gym.vector:CCFVectorEnv"
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    family: str
+    orders: tuple[int, ...]
+    summary: str
+    physical: bool = False  # whether it offers view="position"
+    parameters: dict[str, Any] = field(default_factory=dict)
+    steps: int = EPISODE_STEPS
+
+
+def _random(family: str, summary: str) -> list[Entry]:
+    return [
+        Entry(
+            f"CCF-{family.title()}-n{n}d{d}-v0",
+            family,
+            (n,) * d,
+            summary,
+            parameters={"order": n, "inputs": d},
+        )
+        for n, d in product(range(1, 5), range(1, 4))
+    ]
+
+
+def _chain(masses: int, inputs: int, driven: str) -> Entry:
+    return Entry(
+        f"CCF-Chain-m{masses}d{inputs}-v0",
+        "chain",
+        (2 * masses // inputs,) * inputs,
+        f"{masses} masses on springs, {driven} driven",
+        physical=True,
+        parameters={"masses": masses, "inputs": inputs},
+    )
+
+
+ENTRIES = (
+    *_random("linear", "random linear plant"),
+    Entry("CCF-Unstable-n3d2-v0", "unstable", (3, 3), "unstable random linear plant"),
+    Entry("CCF-MassSpring-v0", "mass_spring", (2,), "mass, spring and damper", physical=True),
+    _chain(2, 1, "the first"),
+    _chain(2, 2, "both"),
+    _chain(3, 3, "all"),
+    _chain(4, 2, "the ends"),
+)
+ENV_IDS = tuple(entry.id for entry in ENTRIES)
+
+
+def register() -> None:
+    for entry in ENTRIES:
+        gym.register(
+            entry.id,
+            entry_point=ENTRY_POINT,
+            vector_entry_point=VECTOR_ENTRY_POINT,
+            max_episode_steps=entry.steps,
+            kwargs={"family": entry.family, **entry.parameters},
+        )

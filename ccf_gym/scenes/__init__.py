@@ -1,0 +1,1 @@
+"""How states are shown: as pictures, or through the paper's MLP mixing."""

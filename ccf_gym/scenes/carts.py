@@ -1,0 +1,105 @@
+"""The scene of masses on a rail, joined by springs and dampers or rolling free."""
+
+import numpy as np
+
+from ccf_gym.arrays import Array
+from ccf_gym.scenes import shapes
+from ccf_gym.scenes.base import PANEL, RULE, SILVER, STEEL, object_colours
+from ccf_gym.scenes.canvas import Canvas, Shape
+from ccf_gym.scenes.gauges import Gauges
+
+WALL = 0.92  # where the walls' faces are
+WIRE = 0.016  # half the thickness of springs and rods
+HALF_HEIGHT = 0.21  # of a cart's body
+
+
+class CartScene:
+    """Carts that move by tanh(position / range), so that they never meet or leave the frame.
+
+    `readout` maps the canonical state to (positions, velocities), each divided by its range.
+    There are `links` spring-damper pairs, counted from the left wall.
+    """
+
+    def __init__(self, readout: Array, links: int, show_velocity: bool) -> None:
+        count = len(readout) // 2
+        self._readout, self._links = readout, links
+        self._colours = object_colours(count)
+        self._half_width = 0.05 + 0.15 / count
+        self._wheel = 0.36 * self._half_width
+        self._homes, self._travel = _layout(count, links, self._half_width)
+        dashboard_top = -0.45 if count == 1 else -0.3
+        self._gauges = Gauges(self._colours, dashboard_top) if show_velocity else None
+        self._bottom = dashboard_top + 0.05 if show_velocity else -0.95
+        self._y = (0.95 + self._bottom) / 2 + 0.03
+
+    def backdrop(self, canvas: Canvas) -> None:
+        half_stage, floor = (0.95 - self._bottom) / 2, self._y - HALF_HEIGHT - 1.6 * self._wheel
+        canvas.paint(shapes.box(0.95, half_stage, 0.09), 0, 0.95 - half_stage, PANEL)
+        canvas.paint(shapes.box(0.006, 0.035), np.linspace(-0.8, 0.8, 9), floor - 0.09, RULE)
+        canvas.paint(shapes.box(0.95, 0.02), 0, floor - 0.02, STEEL)
+        walls = [-1, 1][: min(self._links, 2)]
+        for side in walls:
+            canvas.paint(shapes.box(0.025, 0.36), side * (WALL + 0.025), floor + 0.32, STEEL)
+        canvas.paint(shapes.disc(0.03), self._homes, floor - 0.1, 0.6 * self._colours)
+        if self._gauges:
+            self._gauges.backdrop(canvas)
+
+    def draw(self, canvas: Canvas, states: Array) -> None:
+        count = len(self._homes)
+        readings = np.tanh(states @ self._readout.T)
+        x = self._homes + self._travel * readings[:, :count]
+        if self._links:
+            self._draw_links(canvas, x)
+        canvas.paint(_cart(self._half_width, self._wheel), x, self._y, self._colours)
+        if self._gauges:
+            self._gauges.draw(canvas, readings[:, count:])
+
+    def _draw_links(self, canvas: Canvas, x: Array) -> None:
+        wall = np.full((len(x), 1), WALL + self._half_width)
+        ends = np.concatenate([-wall, x, wall], axis=1)[:, : self._links + 1]
+        half_lengths = (ends[:, 1:] - ends[:, :-1]) / 2 - self._half_width
+        middles = (ends[:, 1:] + ends[:, :-1]) / 2
+        coils = max(2, 5 - len(self._homes))
+        link = _link(half_lengths, coils, cylinder=0.2 / len(self._homes))
+        canvas.paint(link, middles, self._y, SILVER)
+
+
+def _layout(count: int, links: int, half_width: float) -> tuple[Array, float]:
+    """The carts' resting places, and how far each may move from its own."""
+    if links == 0:
+        return np.zeros(1), WALL - half_width
+    if links == 1:
+        return np.array([0.12]), 0.6
+    gap = (2 * WALL - 2 * count * half_width) / links
+    homes = (np.arange(count) - (count - 1) / 2) * (gap + 2 * half_width)
+    return homes, (gap - 0.03) / 2
+
+
+def _cart(half_width: float, wheel: float) -> Shape:
+    axle = HALF_HEIGHT + 0.6 * wheel
+
+    def distance(dx: Array, dy: Array) -> Array:
+        body = shapes.box_distance(dx, dy, half_width, HALF_HEIGHT, 0.6 * wheel)
+        wheels = shapes.disc_distance(np.abs(dx) - 0.52 * half_width, dy + axle, wheel)
+        return np.minimum(body, wheels)
+
+    return Shape(distance, (half_width, axle + wheel))
+
+
+def _link(half_lengths: Array, coils: int, cylinder: float) -> Shape:
+    """A zigzag spring above a dashpot, both stretched to (batch, links) lengths."""
+    half, swing, lift = half_lengths[..., None, None], 0.07, 0.09
+
+    def distance(dx: Array, dy: Array) -> Array:
+        phase = (dx / half + 1) * (coils / 2) + 0.25
+        zigzag = swing * (4 * np.abs(phase - np.rint(phase)) - 1)
+        cosine = half / np.hypot(half, 2 * coils * swing)
+        spring = np.abs(dy - lift - zigzag) * cosine
+        # Keeps the steep strokes of a squeezed spring from running on past their corners.
+        spring = np.maximum(spring, np.abs(dy - lift) - swing)
+        rod = np.abs(dy + 0.11)
+        pot = np.maximum(np.abs(dx) - cylinder / 2, rod - 0.03)
+        wire = np.minimum(np.minimum(spring, pot), rod)
+        return np.maximum(wire - WIRE, np.abs(dx) - half)
+
+    return Shape(distance, (float(half_lengths.max()), lift + swing + WIRE))

@@ -1,0 +1,45 @@
+"""Signed distance functions of the shapes that scenes are made of."""
+
+import numpy as np
+
+from ccf_gym.arrays import Array
+from ccf_gym.scenes.canvas import Shape
+
+
+def disc_distance(dx: Array, dy: Array, radius: float) -> Array:
+    return np.sqrt(dx * dx + dy * dy) - radius
+
+
+def box_distance(
+    dx: Array, dy: Array, half_width: Array | float, half_height: float, corner: float
+) -> Array:
+    x, y = np.abs(dx) - (half_width - corner), np.abs(dy) - (half_height - corner)
+    inside = np.maximum(np.minimum(x, 0), np.minimum(y, 0))
+    return disc_distance(np.maximum(x, 0), np.maximum(y, 0), corner) + inside
+
+
+def disc(radius: float) -> Shape:
+    return Shape(lambda dx, dy: disc_distance(dx, dy, radius), (radius, radius))
+
+
+def ring(radius: float, thickness: float) -> Shape:
+    reach = radius + thickness / 2
+    return Shape(
+        lambda dx, dy: np.abs(disc_distance(dx, dy, radius)) - thickness / 2, (reach, reach)
+    )
+
+
+def box(half_width: float, half_height: float, corner: float = 0.0) -> Shape:
+    return Shape(
+        lambda dx, dy: box_distance(dx, dy, half_width, half_height, corner),
+        (half_width, half_height),
+    )
+
+
+def bar(half_lengths: Array, radius: float) -> Shape:
+    """Level strokes with round ends, of (batch, copies) lengths."""
+    half = half_lengths[..., None, None]
+    return Shape(
+        lambda dx, dy: disc_distance(np.maximum(np.abs(dx) - half, 0), dy, radius),
+        (float(half_lengths.max()) + radius, radius),
+    )
