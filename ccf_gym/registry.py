@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from ccf_gym.families.physical import FLYBY_STEPS
 from ccf_gym.task import EPISODE_STEPS
 
 ENTRY_POINT = "ccf_gym.env:CCFEnv"
@@ -49,12 +50,16 @@ def _chain(masses: int, inputs: int, driven: str) -> Entry:
 
 ENTRIES = (
     *_random("linear", "random linear plant"),
+    *_random("nonlinear", "random affine nonlinear plant"),
     Entry("CCF-Unstable-n3d2-v0", "unstable", (3, 3), "unstable random linear plant"),
     Entry("CCF-MassSpring-v0", "mass_spring", (2,), "mass, spring and damper", physical=True),
     _chain(2, 1, "the first"),
     _chain(2, 2, "both"),
     _chain(3, 3, "all"),
     _chain(4, 2, "the ends"),
+    Entry("CCF-Duffing-v0", "duffing", (2,), "mass on a hardening spring", physical=True),
+    Entry("CCF-RigidBody-v0", "rigid_body", (2,), "frictionless mass", True, steps=FLYBY_STEPS),
+    Entry("CCF-Docking-v0", "docking", (2, 2), "spacecraft in orbit", True, steps=FLYBY_STEPS),
 )
 ENV_IDS = tuple(entry.id for entry in ENTRIES)
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from ccf_gym import checks
-from ccf_gym.families import abstract, physical
+from ccf_gym.families import abstract, custom, nonlinear, physical
 from ccf_gym.options import Options
 from ccf_gym.world import World
 
@@ -15,6 +15,12 @@ FAMILIES: dict[str, Callable[..., World]] = {
     "unstable": abstract.unstable,
     "mass_spring": physical.mass_spring,
     "chain": physical.chain,
+    "duffing": physical.duffing,
+    "rigid_body": physical.rigid_body,
+    "docking": physical.docking,
+    "nonlinear": nonlinear.nonlinear,
+    "matrices": custom.matrices,
+    "functions": custom.functions,
 }
 
 

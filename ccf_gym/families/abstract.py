@@ -26,25 +26,26 @@ UNSTABLE_LIMIT = 16.0  # the state's cost at 4 spreads from the goal
 
 def linear(options: Options, order: int, inputs: int) -> World:
     """Coefficients as the paper draws them, with the poles scaled to a radius of 0.99."""
-    system, covariance = _draw_stable(options.system_seed, order, inputs)
+    system, covariance = _draw_stable(options.system_seed, order, inputs, LEAST_PRINCIPAL_RATIO)
     task = regulation(covariance, inputs)
-    return World(system, task, disc_scene(options, task))
+    return World(system, task, disc_scene(options, task.spread))
 
 
 def unstable(options: Options, radius: float = 1.05) -> World:
-    """The linear n3d2 plant of the same seed, with its poles scaled to `radius`."""
+    """A linear n3d2 plant with its poles scaled to `radius`; spreads are those at radius 0.99."""
     checks.number("radius", radius, 1, 1.5)
-    stable, covariance = _draw_stable(options.system_seed, order=3, inputs=2)
+    # Growth along one mode halves the ratio and widens the states, so both get more room.
+    stable, covariance = _draw_stable(options.system_seed, 3, 2, least_ratio=0.14)
     system = with_radius(stable, radius)
     task = replace(regulation(covariance, system.inputs), limit=UNSTABLE_LIMIT)
-    return World(system, with_safe_starts(system, task), disc_scene(options, task))
+    return World(system, _with_safe_starts(system, task), disc_scene(options, 1.5 * task.spread))
 
 
-def disc_scene(options: Options, task: Task) -> DiscScene:
-    return DiscScene(task.spread, np.random.default_rng([options.system_seed, 1]))
+def disc_scene(options: Options, spread: Array) -> DiscScene:
+    return DiscScene(spread, np.random.default_rng([options.system_seed, 1]))
 
 
-def with_safe_starts(system: LinearSystem, task: Task) -> Task:
+def _with_safe_starts(system: LinearSystem, task: Task) -> Task:
     """The task with its starts shrunk until bounded inputs recover from each, with room to spare.
 
     The states from which a linear plant can be saved form a convex set, so it is enough that
@@ -66,7 +67,9 @@ def _recovers(system: LinearSystem, task: Task, gain: Array, states: Array) -> b
     return bool(task.state_cost(states).max() < 1e-4)
 
 
-def _draw_stable(seed: int, order: int, inputs: int) -> tuple[LinearSystem, Array]:
+def _draw_stable(
+    seed: int, order: int, inputs: int, least_ratio: float
+) -> tuple[LinearSystem, Array]:
     """The seed's first plant whose coordinates are not nearly collinear, and their covariance."""
     checks.integer("order", order, 1, 4)
     checks.integer("inputs", inputs, 1, 3)
@@ -74,5 +77,5 @@ def _draw_stable(seed: int, order: int, inputs: int) -> tuple[LinearSystem, Arra
     while True:
         system = with_radius(draw_linear(order, inputs, rng), STABLE_RADIUS)
         covariance = stationary_covariance(system)
-        if principal_ratio(covariance) >= LEAST_PRINCIPAL_RATIO:
+        if principal_ratio(covariance) >= least_ratio:
             return system, covariance
