@@ -71,7 +71,12 @@ def _run(title: str, module: str, flags: list[str]) -> None:
 
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     run = import_module(module).run
-    tyro.cli(run, prog=title, args=flags, config=(tyro.conf.FlagCreatePairsOff,))
+    tyro.cli(
+        run,
+        prog=title,
+        args=flags,
+        config=(tyro.conf.FlagCreatePairsOff, tyro.conf.PositionalMetavarFromFieldName),
+    )
     sys.stdout.flush()
 
 

@@ -12,7 +12,7 @@ from ccf_agents.data.excitation import Excitation, Policy
 from ccf_agents.data.recorder import Recorder
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.stepping import step_env, step_vector_env
-from ccf_agents.limits import MAX_SEED, MAX_TRANSITIONS, check_count
+from ccf_agents.limits import MAX_SEED, MAX_TRANSITIONS, check_count, check_memory
 
 EPISODE_STEPS = 20  # Short episodes give many starts.
 DITHER = 1.0  # Under feedback, less than about half the input range does not identify a plant.
@@ -53,6 +53,8 @@ def collect(
     else:
         samples = step_env(env, excitation, **plan)
     first = next(samples)
+    size = steps * first.observation.nbytes
+    check_memory(f"{steps:,} steps", size, "`ccf collect` writes them to disk as it goes")
     recorder = Recorder(first, inputs=len(excitation.bounds[0]))
     recorder.add(first)
     for sample in samples:

@@ -1,5 +1,9 @@
 """Observe any Gymnasium env through the pictures that it renders."""
 
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -31,7 +35,8 @@ def pixel_env(
         raise ValueError(f'pixel_env needs render_mode "rgb_array", not {kwargs["render_mode"]!r}')
     env = make_or_explain(env_id, **kwargs)
     try:
-        return Pixels(env, action_repeat, size)
+        with _without_display():
+            return Pixels(env, action_repeat, size)
     except BaseException:
         env.close()
         raise
@@ -45,6 +50,20 @@ def make_or_explain(env_id: str, **kwargs: Any) -> gym.Env[Any, Any]:
         return gym.make(env_id, **kwargs)
     except (gym.error.Error, ImportError) as error:
         raise ValueError(f"cannot make {env_id}: {error}") from error
+
+
+@contextmanager
+def _without_display() -> Iterator[None]:
+    """Where there is no screen, keep SDL from searching for one and complaining."""
+    chosen = {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"} & set(os.environ)
+    if chosen or not sys.platform.startswith("linux"):
+        yield
+        return
+    os.environ["SDL_VIDEODRIVER"] = "dummy"
+    try:
+        yield
+    finally:
+        del os.environ["SDL_VIDEODRIVER"]
 
 
 class Pixels(gym.Wrapper[Picture, Any, Any, Any], gym.utils.RecordConstructorArgs):

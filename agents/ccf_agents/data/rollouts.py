@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from numbers import Real
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from ccf_agents.data.arrays import (
     as_vectors,
     join_episodes,
 )
+from ccf_agents.data.spool import spill
 from ccf_agents.limits import MAX_INPUTS, MAX_TRANSITIONS, check_count
 from ccf_agents.storage import PathLike, read_arrays, write_arrays
 
@@ -121,15 +124,20 @@ class Rollouts:
         )
 
     @classmethod
-    def concatenate(cls, parts: Iterable["Rollouts"]) -> "Rollouts":
-        """Join rollouts of one system. Rewards and states are kept if every part has them."""
+    def concatenate(cls, parts: Iterable["Rollouts"], *, scratch: Path | None = None) -> "Rollouts":
+        """Join rollouts of one system. Rewards and states are kept if every part has them.
+
+        With a `scratch` folder, the observations go to a temporary file there, not to memory.
+        """
         parts = list(parts)
         _check_joinable(parts)
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts])
             for name in _ARRAYS
-            if all(getattr(part, name) is not None for part in parts)
+            if name != "observations" and all(getattr(part, name) is not None for part in parts)
         }
+        seen = [part.observations for part in parts]
+        arrays["observations"] = spill(chain(*seen), scratch) if scratch else np.concatenate(seen)
         lows, highs = zip(*(part.action_bounds for part in parts), strict=True)
         return cls(
             **arrays,

@@ -3,6 +3,9 @@
 import io
 import math
 import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -18,6 +21,8 @@ class Spool:
         self.shape, self.dtype = shape, np.dtype(dtype)
         self.row_bytes = math.prod(shape) * self.dtype.itemsize
         self._file = file or io.BytesIO()
+        if not 0 <= rows * self.row_bytes <= self._file.seek(0, os.SEEK_END):
+            raise ValueError(f"a file that should hold {rows} rows is cut off")
         self.truncate(rows)
 
     def append(self, row: Any) -> None:
@@ -27,6 +32,13 @@ class Spool:
             raise ValueError(f"the shape changed from {self.shape} to {array.shape} between steps")
         self._file.write(array.tobytes())
         self.rows += 1
+
+    def read(self, index: int) -> NDArray[Any]:
+        """Return a copy of one row, leaving no pages mapped."""
+        self._file.seek(index * self.row_bytes)
+        data = self._file.read(self.row_bytes)
+        self._file.seek(0, os.SEEK_END)
+        return np.frombuffer(data, self.dtype).reshape(self.shape)
 
     def truncate(self, rows: int) -> None:
         """Forget all but the first `rows` rows."""
@@ -48,3 +60,20 @@ class Spool:
             return np.frombuffer(self._file.getbuffer(), self.dtype).reshape(shape)
         self._file.flush()
         return np.memmap(self._file, self.dtype, mode="r", shape=shape)
+
+
+def spill(rows: Iterable[NDArray[Any]], folder: Path | None) -> NDArray[Any]:
+    """Stack at least one row in a nameless file in `folder`, and return a memory map of it."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return fill(rows, file).array()
+
+
+def fill(rows: Iterable[NDArray[Any]], file: BinaryIO) -> Spool:
+    """Return a spool in `file` of at least one row, shaped like the first."""
+    remaining = iter(rows)
+    first = next(remaining)
+    spool = Spool(first.shape, first.dtype, file)
+    spool.append(first)
+    for row in remaining:
+        spool.append(row)
+    return spool

@@ -1,0 +1,48 @@
+"""`ccf import`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+from rich.console import Console
+
+from ccf_agents.cli.outputs import check_output
+from ccf_agents.cli.summary import describe
+from ccf_agents.data.importing import ImportSettings, import_recordings
+
+_DEFAULTS = ImportSettings()
+
+
+def run(
+    sources: tuple[str, ...],
+    /,
+    out: Path,
+    settings: Annotated[ImportSettings, tyro.conf.arg(name="")] = _DEFAULTS,
+    overwrite: bool = False,
+) -> None:
+    """Turn recordings of one system into a rollouts file, and say what was dropped.
+
+    For example:
+
+    ccf import rig.mp4 rig.csv --inputs force --out rig.rollouts
+
+    ccf import log.csv --inputs u --outputs y --dt 0.025 --out log.rollouts
+
+    Args:
+        sources: Videos or folders of frames, each with its CSV log; logs alone; npz files;
+            Minari datasets, as a folder or minari:ID; rollouts files.
+        out: The rollouts file to write.
+        overwrite: Replace OUT.
+    """
+    check_output(out, overwrite)
+    if out.exists() and any(Path(name).exists() and out.samefile(name) for name in sources):
+        raise ValueError(f"{out} is one of the sources; choose another name")
+    # The system's temporary folder is often small or in memory; the output's disk must have room.
+    scratch = next(folder for folder in out.resolve().parents if folder.exists())
+    with Console(stderr=True).status("Importing"):
+        rollouts, notes = import_recordings(*sources, scratch=scratch, **asdict(settings))
+        rollouts.save(out)
+    for name, remarks in notes:
+        print(name, *remarks, sep="\n  ")
+    print(f"Wrote {out}: {describe(rollouts)}")

@@ -1,0 +1,88 @@
+"""Put a log and its frames on one clock, and choose the instants at which to read both."""
+
+import math
+
+import numpy as np
+
+from ccf_agents.data.arrays import Floats
+from ccf_agents.data.importing.frames import Frames
+from ccf_agents.data.importing.log import Log
+from ccf_agents.data.importing.timing import Clock, even_instants, even_out
+from ccf_agents.data.wording import counted
+
+
+def log_clock(log: Log, dt: float | None, notes: list[str]) -> Clock:
+    """Return the rows' times from the first row on: in rows, if nothing gives them in seconds."""
+    if log.times is None:
+        return Clock.of((dt or 1.0) * np.arange(len(log.lines), dtype=np.float64))
+    return even_out(Clock.of(log.times - log.times[0]), notes)
+
+
+def common_clocks(
+    log: Log, rows: Clock, rows_timed: bool, frames: Frames, offset: float, notes: list[str]
+) -> tuple[Clock, Clock]:
+    """Return the rows' and the frames' clocks, in seconds if either of them knows seconds."""
+    times = frames.times - frames.times[0]
+    if not (rows_timed and frames.timed):
+        if offset:
+            raise ValueError("--offset needs the rates of both: give --dt or --fps")
+        return _one_to_one(rows, Clock.of(times), use_frames=frames.timed, notes=notes)
+    if frames.stamped and log.times is not None and _overlap(log.times, frames.times):
+        offset += float(frames.times[0] - log.times[0])
+    shots = Clock.of(times + offset)
+    start = f"{abs(offset):.6g} s {'after' if offset > 0 else 'before'}" if offset else "with"
+    notes.append(
+        f"{counted(len(times), 'frame')} at {1 / shots.period:.4g} a second over "
+        f"{times[-1]:.6g} s, starting {start} the log, which has {1 / rows.period:.4g} rows a "
+        f"second over {rows.times[-1]:.6g} s"
+    )
+    if not 1 / 50 < rows.times[-1] / times[-1] < 50:
+        notes.append("their lengths differ widely: check --time-unit, --dt and --fps")
+    return rows, shots
+
+
+def choose_instants(
+    rows: Clock, inputs: Floats, shots: Clock | None, dt: float | None
+) -> tuple[Floats, float]:
+    """Return the instants of the rollouts, and the time between them.
+
+    The log's own instants are best, because the input is then constant over each step. When
+    the camera is slower than the log, its instants serve, so that no frames are invented.
+    """
+    slower = shots if shots and shots.period > 1.1 * rows.period else rows
+    if dt is None:
+        return slower.instants(), slower.period
+    start = _first_change(rows.times, inputs)
+    stride = round(dt / rows.period)
+    if rows.steady and stride and math.isclose(stride * rows.period, dt, rel_tol=0.01):
+        instants = rows.instants()
+        return instants[np.searchsorted(instants, start) % stride :: stride], dt
+    return even_instants((start + 1e-6 * dt) % dt - 1e-6 * dt, rows.times[-1], dt), dt
+
+
+def _first_change(times: Floats, inputs: Floats) -> float:
+    """Return when the input first changes, if it is held for several rows: steps begin there."""
+    changed = (np.abs(np.diff(inputs, axis=0)) > 0).any(axis=1)
+    return float(times[changed.argmax() + 1]) if 0 < changed.mean() < 0.6 else float(times[0])
+
+
+def _one_to_one(
+    rows: Clock, shots: Clock, use_frames: bool, notes: list[str]
+) -> tuple[Clock, Clock]:
+    """Pair row k with frame k, or with the kth tick of a clock that missed some."""
+    known, other = (shots, rows) if use_frames else (rows, shots)
+    ticks = np.rint(other.times / other.period).astype(int)
+    for instants, index in ((known.times, np.arange(len(ticks))), (known.instants(), ticks)):
+        if abs(len(instants) - (index[-1] + 1)) <= 1:
+            notes.append(f"{counted(len(shots.times), 'frame')}, matched to the rows in order")
+            paired = Clock.of(np.append(instants, instants[-1] + known.period)[index])
+            return (paired, shots) if use_frames else (rows, paired)
+    advice = "the seconds between rows as --dt" if use_frames else "the frames' rate as --fps"
+    raise ValueError(
+        f"{counted(len(rows.times), 'row')} cannot be matched to "
+        f"{counted(len(shots.times), 'frame')} one to one; give {advice}"
+    )
+
+
+def _overlap(first: Floats, second: Floats) -> bool:
+    return bool(first[0] < second[-1] and second[0] < first[-1])

@@ -1,0 +1,80 @@
+"""What the importer can be told."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal
+
+from ccf_agents.data.shrinking import SIZE
+from ccf_agents.limits import MAX_HORIZON, MAX_IMAGE_SIDE, MAX_INPUTS, MAX_SIGNALS, check_count
+
+TimeUnit = Literal["ns", "us", "ms", "s", "min", "h"]
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
+
+
+@dataclass(frozen=True)
+class ImportSettings:
+    """How to read recordings. Each field is a flag of `ccf import`."""
+
+    inputs: tuple[str, ...] = ()
+    """The log's input columns, by name or by number from 1. For npz, the array of actions."""
+    outputs: tuple[str, ...] = ()
+    """The measured columns of a log without video. For npz, the array of observations."""
+    time: str = "auto"
+    """The log's time column: a name, a number, auto to find it, or none to ignore it."""
+    time_unit: TimeUnit | None = None
+    """The unit of that column. Default: what its header says, else seconds."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, for logs in which 1,234 could mean either."""
+    dt: float | None = None
+    """Seconds between the rows of a log without times. With times, the step to resample to."""
+    fps: float | None = None
+    """The frames' true rate: for a folder of frames, or for a video saved in slow motion."""
+    offset: tuple[float, ...] = (0.0,)
+    """Seconds from the log's first row to the first frame: one value, or one a recording."""
+    max_gap: float | None = None
+    """Split where rows or frames are further apart than this many seconds. Default: split at a
+    missing row, and bridge one or two missing frames."""
+    nearest: bool = False
+    """Take the nearest frame to each instant instead of blending the two around it."""
+    crop: tuple[int, int, int, int] | None = None
+    """Keep this part of each picture: left, top, width and height, in its own pixels."""
+    size: int = SIZE
+    """Shrink pictures until their longer side has this many pixels."""
+    subsample: int = 1
+    """Keep one observation in this many, and average the inputs between those kept."""
+    action_bounds: tuple[float, float] | None = None
+    """The lowest and highest input that a controller may use. Default: the range seen."""
+
+    def __post_init__(self) -> None:
+        for name, limit in (("inputs", MAX_INPUTS), ("outputs", MAX_SIGNALS)):
+            given = getattr(self, name)
+            names = tuple(map(str, [given] if isinstance(given, str | int) else given))
+            check_count(f"the number of {name}", len(names), limit, minimum=0)
+            object.__setattr__(self, name, names)
+        offsets: object = self.offset
+        object.__setattr__(self, "offset", (offsets,) if isinstance(offsets, Real) else offsets)
+        object.__setattr__(self, "time", "none" if self.time is None else str(self.time))
+        check_count("size", self.size, MAX_IMAGE_SIDE)
+        check_count("subsample", self.subsample, MAX_HORIZON)
+        self._check_times()
+        self._check_choices()
+
+    def _check_times(self) -> None:
+        for name in ("dt", "fps", "max_gap"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
+                raise ValueError(f"{name} must be a positive number, not {value!r}")
+        if not len(self.offset) or not all(map(math.isfinite, self.offset)):
+            raise ValueError(f"offset must be finite seconds, not {self.offset!r}")
+
+    def _check_choices(self) -> None:
+        if self.time_unit not in (None, *SECONDS):
+            raise ValueError(f"time_unit must be one of {list(SECONDS)}, not {self.time_unit!r}")
+        if self.decimal not in (None, "point", "comma"):
+            raise ValueError(f'decimal must be "point" or "comma", not {self.decimal!r}')
+        if self.crop is not None:
+            if len(self.crop) != 4:
+                raise ValueError(f"crop must be (left, top, width, height), not {self.crop!r}")
+            for name, value in zip(("left", "top", "width", "height"), self.crop, strict=True):
+                check_count(f"the crop's {name}", value, 2**16, int(name in ("width", "height")))

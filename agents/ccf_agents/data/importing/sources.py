@@ -1,0 +1,66 @@
+"""Tell what each named file is, and pair videos with their logs."""
+
+import errno
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ccf_agents.data.importing.frames import VIDEO_SUFFIXES
+from ccf_agents.data.minari_format import dataset_folder, is_dataset
+from ccf_agents.data.wording import counted
+from ccf_agents.storage import PathLike
+
+Kind = Literal["log", "frames", "npz", "minari", "rollouts"]
+
+
+class Source(NamedTuple):
+    """A file or folder; for a log, also the video or the folder of frames that goes with it."""
+
+    kind: Kind
+    path: Path
+    frames: Path | None = None
+
+
+def find_sources(names: Sequence[PathLike]) -> list[Source]:
+    """Pair videos with logs: by name if every one has a namesake, else in the order given."""
+    if not names:
+        raise ValueError("name at least one video and its log, or a log, npz or Minari dataset")
+    found = [Source(_kind(path), path) for path in map(dataset_folder, names)]
+    videos = [source.path for source in found if source.kind == "frames"]
+    if not videos:
+        return found
+    logs = [source.path for source in found if source.kind == "log"] or [*map(_log_beside, videos)]
+    if len(logs) != len(videos):
+        raise ValueError(
+            f"each video needs one log, but there are {counted(len(videos), 'video')} and "
+            f"{counted(len(logs), 'log')}"
+        )
+    namesakes = {log.stem: log for log in logs}
+    if sorted(namesakes) == sorted(video.stem for video in videos):
+        logs = [namesakes[video.stem] for video in videos]
+    filmed = [Source("log", log, video) for log, video in zip(logs, videos, strict=True)]
+    return filmed + [source for source in found if source.kind not in ("frames", "log")]
+
+
+def _kind(path: Path) -> Kind:
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    if path.is_dir():
+        return "minari" if is_dataset(path) else "frames"
+    suffix = path.suffix.lower()
+    if suffix == ".gif":
+        raise ValueError(f"{path}: a GIF merges frames and rounds their times; use the video")
+    if suffix in VIDEO_SUFFIXES:
+        return "frames"
+    if suffix == ".npz":
+        return "npz"
+    with path.open("rb") as file:
+        return "rollouts" if file.read(9)[4:] == b"\0\0\0\0{" else "log"
+
+
+def _log_beside(video: Path) -> Path:
+    beside = video.with_name(f"{video.name if video.is_dir() else video.stem}.csv")
+    if not beside.is_file():
+        raise ValueError(f"{video} needs a log of its inputs: name one after it, or save {beside}")
+    return beside
