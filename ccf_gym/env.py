@@ -22,7 +22,7 @@ FRAMES_PER_SECOND = 10
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """An env's whole state: the plant's, the delayed inputs, the goal, and all sources of chance."""
+    """An env's whole state: the plant's, delayed inputs, the goal, and all sources of chance."""
 
     episodes: Episodes
     rng: np.random.Generator
@@ -80,7 +80,7 @@ class CCFEnv(gym.Env[Observation, NDArray[np.float32]]):
         obs, info = self._report()
         return obs, float(rewards[0]), bool(lost[0]), False, info
 
-    def render(self) -> Frames | None:  # type: ignore[override]
+    def render(self) -> Frames | None:
         if self.render_mode is None:
             gym.logger.warn("render() draws nothing unless gym.make is given a render_mode")
             return None

@@ -30,7 +30,7 @@ class Episodes:
     def current_goals(self) -> Array:
         if self.goals.shape[1] == 1:
             return self.goals[:, 0]
-        return self.goals[np.arange(len(self.goals)), self.times % self.goals.shape[1]]
+        return np.asarray(self.goals[np.arange(len(self.goals)), self.times % self.goals.shape[1]])
 
 
 class Simulation:
@@ -92,14 +92,9 @@ class Simulation:
         task, episodes = self.world.task, self.episodes
         applied = self._through_queue(np.minimum(np.maximum(actions, -1.0), 1.0))
         costs = task.cost(episodes.states - episodes.current_goals(), applied)
-        successors = self._successors(applied)
-        lost = ~(np.abs(successors) <= self.bound).all(axis=1)  # true of NaN too
-        if lost.any():
-            successors[lost] = episodes.states[lost]
-        episodes.states = successors
         episodes.times += 1
-        lost |= task.state_cost(successors - episodes.current_goals()) > task.limit
-        if lost.any():
+        lost = self._move_to(self._successors(applied))
+        if np.count_nonzero(lost):
             costs[lost] += task.penalty
         return -costs, lost
 
@@ -118,6 +113,17 @@ class Simulation:
         queue = np.concatenate([self.episodes.pending, actions[:, None]], axis=1)
         self.episodes.pending = queue[:, 1:]
         return queue[:, 0]
+
+    def _move_to(self, successors: Array) -> NDArray[np.bool_]:
+        """Take on the successors that are within bounds. Returns which episodes are lost."""
+        task, episodes = self.world.task, self.episodes
+        within = np.abs(successors) <= self.bound  # false of NaN too
+        diverged = None if np.count_nonzero(within) == within.size else ~within.all(axis=1)
+        if diverged is not None:
+            successors[diverged] = episodes.states[diverged]
+        episodes.states = successors
+        lost = task.state_cost(successors - episodes.current_goals()) > task.limit
+        return lost if diverged is None else lost | diverged
 
     def _successors(self, applied: Array) -> Array:
         system = self.world.system

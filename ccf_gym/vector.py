@@ -87,7 +87,7 @@ class CCFVectorEnv(VectorEnv[Observation, Any, Any]):
         obs, info = self._report()
         return obs, rewards, terminated, truncated, info
 
-    def render(self) -> tuple[Frames, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[Frames, ...] | None:
         if self.render_mode is None:
             return None
         self._require_started("render")

@@ -8,14 +8,20 @@ how far its centre lies inside. So motion by a small fraction of a pixel shows.
 from collections.abc import Callable
 from functools import lru_cache
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ccf_gym.arrays import Array, Frames
 
+Colour: TypeAlias = tuple[float, ...]
+Colours: TypeAlias = Colour | tuple[Colour, ...]
+# Numbers and tuples are for what stays put: the work that depends on them alone is cached.
+Coordinates: TypeAlias = Array | float | tuple[float, ...]
+
 _CHANNELS = np.arange(3)[:, None]
+_HALF = np.array(0.5, dtype=np.float32)
 
 
 class Shape(NamedTuple):
@@ -32,57 +38,79 @@ class Canvas:
     """Paints in place on contiguous (batch, size, size, 3) frames."""
 
     def __init__(self, frames: Frames, opacity: float = 1.0) -> None:
-        self.frames = frames
-        self.opacity = opacity
-        self._size: int = frames.shape[1]
-        self._first_rows = np.arange(len(frames))[:, None] * self._size
+        self._values = frames.reshape(-1)
+        self._batch, self._size = frames.shape[:2]
+        self._opacity = opacity
 
-    def paint(self, shape: Shape, x: ArrayLike, y: ArrayLike, colours: ArrayLike) -> None:
+    def paint(self, shape: Shape, x: Coordinates, y: Coordinates, colours: Colours) -> None:
         """Paint copies of `shape` at x and y, which broadcast to (batch, copies).
 
         `colours` is one RGB triple, or one per copy. Copies must not overlap each other.
         """
-        left, dx = self._patch(np.asarray(x), shape.reach[0])
-        top, dy = self._patch(-np.asarray(y), shape.reach[1])
-        distance = shape.distance(dx[..., None, :], -dy[..., :, None])
-        corners = ((self._first_rows + top) * self._size + left) * 3
-        offsets = _patch_offsets(dy.shape[-1], dx.shape[-1], self._size)
-        if distance.size != corners.size * len(offsets):
-            distance = np.broadcast_to(distance, (*corners.shape, *distance.shape[-2:]))
-        distance = distance.ravel()
-        touched = (distance < 1 / self._size).nonzero()[0]
-        cover = np.minimum(0.5 - distance[touched] * (self._size / 2), 1.0)
-        copy = touched // len(offsets)
-        pixels = corners.ravel()[copy] + offsets[touched - copy * len(offsets)]
-        paint = np.asarray(colours, dtype=np.float32).reshape(-1, 3).T
+        batch, size = self._batch, self._size
+        left, dx = _columns(x, shape.reach[0], size)
+        rows = _rows if isinstance(y, np.ndarray) else _fixed_rows
+        top, dy = rows(y, shape.reach[1], size, batch)
+        pixels = (top + left)[..., None, None] + _offsets(dy.shape[-2], dx.shape[-1], size)
+        distance = shape.distance(dx, dy)
+        if distance.size != pixels.size:
+            distance = np.broadcast_to(distance, pixels.shape)
+        touched = (distance < 1 / size).ravel().nonzero()[0]
+        cover = np.minimum(0.5 - distance.take(touched) * (size / 2), 1.0).astype(np.float32)
+        if self._opacity < 1:
+            cover *= self._opacity
+        paint = _palette(colours, batch)
         if paint.shape[1] > 1:
-            paint = np.concatenate([paint] * len(corners), axis=1).take(copy, axis=1)
-        self._blend(pixels + _CHANNELS, paint, (cover * self.opacity).astype(np.float32))
-
-    def _patch(self, centre: Array, reach: float) -> tuple[NDArray[np.intp], Array]:
-        """Along one axis: each patch's first pixel, and its pixels' distances from the centre."""
-        length = min(ceil(reach * self._size) + 1, self._size)
-        first = (centre * (self._size / 2) + ((1 - reach) * self._size / 2)).astype(np.intp)
-        first = np.minimum(np.maximum(first, 0), self._size - length)
-        return first, _patch_centres(length, self._size)[first] - centre[..., None]
+            paint = paint.take(touched // (dy.shape[-2] * dx.shape[-1]), axis=1)
+        self._blend(pixels.take(touched) + _CHANNELS, paint, cover)
 
     def _blend(
         self, index: NDArray[np.intp], paint: NDArray[np.float32], cover: NDArray[np.float32]
     ) -> None:
-        flat = self.frames.reshape(-1)
-        values = flat.take(index).astype(np.float32)
+        values = self._values.take(index).astype(np.float32)
         values += (paint - values) * cover
-        values += 0.5
-        flat[index] = values.astype(np.uint8)
+        values += _HALF
+        self._values[index] = values.astype(np.uint8)
+
+
+def _columns(x: Coordinates, reach: float, size: int) -> tuple[NDArray[np.intp], Array]:
+    """Where each patch starts within a row of values, and its columns' dx."""
+    centre = np.asarray(x)
+    starts, centres = _windows(min(ceil(reach * size) + 1, size), size)
+    first = (centre * (size / 2) + (1 - reach) * size / 2).astype(np.intp)
+    # Clipping slides a patch that would stick out back into the frame.
+    dx = centres.take(first, axis=0, mode="clip") - centre[..., None]
+    return starts.take(first, mode="clip"), dx[..., None, :]
+
+
+def _rows(y: Coordinates, reach: float, size: int, batch: int) -> tuple[NDArray[np.intp], Array]:
+    """Where each patch's first row starts within the batch's values, and its rows' dy."""
+    top, down = _columns(-np.asarray(y), reach, size)
+    return top * size + _frame_starts(batch, size), -down.swapaxes(-1, -2)
+
+
+_fixed_rows: Callable[..., tuple[NDArray[np.intp], Array]] = lru_cache(maxsize=256)(_rows)
 
 
 @lru_cache(maxsize=256)
-def _patch_offsets(rows: int, columns: int, size: int) -> NDArray[np.intp]:
-    return (3 * (np.arange(rows)[:, None] * size + np.arange(columns))).ravel()
+def _windows(length: int, size: int) -> tuple[NDArray[np.intp], Array]:
+    """For each run of `length` pixels in a row: its first value's index, and its coordinates."""
+    first = np.arange(size - length + 1)
+    return 3 * first, (first[:, None] + np.arange(length) + 0.5) * (2 / size) - 1
+
+
+@lru_cache(maxsize=128)
+def _offsets(rows: int, columns: int, size: int) -> NDArray[np.intp]:
+    return 3 * (np.arange(rows)[:, None] * size + np.arange(columns))
+
+
+@lru_cache(maxsize=64)
+def _frame_starts(batch: int, size: int) -> NDArray[np.intp]:
+    return np.arange(batch)[:, None] * (3 * size * size)
 
 
 @lru_cache(maxsize=256)
-def _patch_centres(length: int, size: int) -> Array:
-    """Row i holds the coordinates of the `length` pixels from pixel i on."""
-    centres = (np.arange(size) + 0.5) * (2 / size) - 1
-    return np.lib.stride_tricks.sliding_window_view(centres, length)
+def _palette(colours: Colours, batch: int) -> NDArray[np.float32]:
+    """(3, 1) for one colour; otherwise a column for each copy in the batch."""
+    palette = np.array(colours, dtype=np.float32).reshape(-1, 3).T
+    return np.tile(palette, batch if palette.shape[1] > 1 else 1)

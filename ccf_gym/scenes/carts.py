@@ -4,7 +4,7 @@ import numpy as np
 
 from ccf_gym.arrays import Array
 from ccf_gym.scenes import shapes
-from ccf_gym.scenes.base import PANEL, RULE, SILVER, STEEL, object_colours
+from ccf_gym.scenes.base import PANEL, RULE, SILVER, STEEL, faded, object_colours
 from ccf_gym.scenes.canvas import Canvas, Shape
 from ccf_gym.scenes.gauges import Gauges
 
@@ -27,6 +27,7 @@ class CartScene:
         self._half_width = 0.05 + 0.15 / count
         self._wheel = 0.36 * self._half_width
         self._homes, self._travel = _layout(count, links, self._half_width)
+        self._spans = _link_spans(count, links, self._half_width)
         dashboard_top = -0.45 if count == 1 else -0.3
         self._gauges = Gauges(self._colours, dashboard_top) if show_velocity else None
         self._bottom = dashboard_top + 0.05 if show_velocity else -0.95
@@ -40,7 +41,8 @@ class CartScene:
         walls = [-1, 1][: min(self._links, 2)]
         for side in walls:
             canvas.paint(shapes.box(0.025, 0.36), side * (WALL + 0.025), floor + 0.32, STEEL)
-        canvas.paint(shapes.disc(0.03), self._homes, floor - 0.1, 0.6 * self._colours)
+        marks = tuple(faded(colour, 0.6) for colour in self._colours)
+        canvas.paint(shapes.disc(0.03), self._homes, floor - 0.1, marks)
         if self._gauges:
             self._gauges.backdrop(canvas)
 
@@ -55,10 +57,8 @@ class CartScene:
             self._gauges.draw(canvas, readings[:, count:])
 
     def _draw_links(self, canvas: Canvas, x: Array) -> None:
-        wall = np.full((len(x), 1), WALL + self._half_width)
-        ends = np.concatenate([-wall, x, wall], axis=1)[:, : self._links + 1]
-        half_lengths = (ends[:, 1:] - ends[:, :-1]) / 2 - self._half_width
-        middles = (ends[:, 1:] + ends[:, :-1]) / 2
+        spans = x @ self._spans[1:] + self._spans[0]
+        middles, half_lengths = spans[:, : self._links], spans[:, self._links :]
         coils = max(2, 5 - len(self._homes))
         link = _link(half_lengths, coils, cylinder=0.2 / len(self._homes))
         canvas.paint(link, middles, self._y, SILVER)
@@ -73,6 +73,16 @@ def _layout(count: int, links: int, half_width: float) -> tuple[Array, float]:
     gap = (2 * WALL - 2 * count * half_width) / links
     homes = (np.arange(count) - (count - 1) / 2) * (gap + 2 * half_width)
     return homes, (gap - 0.03) / 2
+
+
+def _link_spans(count: int, links: int, half_width: float) -> Array:
+    """The matrix that takes (1, the carts' x) to (the links' middles, their half-lengths)."""
+    ends = np.eye(count + 1, count + 2)
+    ends[0, [0, -1]] = -(WALL + half_width), WALL + half_width  # as if carts stood in the walls
+    left, right = ends[:, :links], ends[:, 1 : links + 1]
+    half_lengths = (right - left) / 2
+    half_lengths[0] -= half_width
+    return np.hstack([(left + right) / 2, half_lengths])
 
 
 def _cart(half_width: float, wheel: float) -> Shape:
@@ -91,15 +101,15 @@ def _link(half_lengths: Array, coils: int, cylinder: float) -> Shape:
     half, swing, lift = half_lengths[..., None, None], 0.07, 0.09
 
     def distance(dx: Array, dy: Array) -> Array:
-        phase = (dx / half + 1) * (coils / 2) + 0.25
-        zigzag = swing * (4 * np.abs(phase - np.rint(phase)) - 1)
+        x, y = np.abs(dx), dy - lift
+        phase = dx * (coils / 2 / half) + (coils / 2 + 0.25)
+        zigzag = (4 * swing) * np.abs(phase - np.rint(phase)) - swing
         cosine = half / np.hypot(half, 2 * coils * swing)
-        spring = np.abs(dy - lift - zigzag) * cosine
-        # Keeps the steep strokes of a squeezed spring from running on past their corners.
-        spring = np.maximum(spring, np.abs(dy - lift) - swing)
+        # The second term stops a squeezed spring's steep strokes running on past their corners.
+        spring = np.maximum(np.abs(y - zigzag) * cosine, np.abs(y) - swing)
         rod = np.abs(dy + 0.11)
-        pot = np.maximum(np.abs(dx) - cylinder / 2, rod - 0.03)
+        pot = np.maximum(x - cylinder / 2, rod - 0.03)
         wire = np.minimum(np.minimum(spring, pot), rod)
-        return np.maximum(wire - WIRE, np.abs(dx) - half)
+        return np.asarray(np.maximum(wire - WIRE, x - half))
 
     return Shape(distance, (float(half_lengths.max()), lift + swing + WIRE))

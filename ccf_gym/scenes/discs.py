@@ -6,7 +6,7 @@ import numpy as np
 
 from ccf_gym.arrays import Array
 from ccf_gym.scenes import shapes
-from ccf_gym.scenes.base import PANEL, RULE, object_colours
+from ccf_gym.scenes.base import PANEL, RULE, faded, object_colours
 from ccf_gym.scenes.canvas import Canvas
 
 SQUASH = 2.5
@@ -36,7 +36,7 @@ class DiscScene:
         canvas.paint(shapes.box(width, height, self._radius), x, y, PANEL)
         canvas.paint(shapes.box(width - 0.06, 0.004), x, y, RULE)
         canvas.paint(shapes.box(0.004, height - 0.06), x, y, RULE)
-        tint = 0.3 * self._colours + 0.7 * np.array(PANEL)
+        tint = tuple(faded(colour, 0.3, PANEL) for colour in self._colours)
         canvas.paint(shapes.ring(self._radius + 0.035, 0.016), x, y, tint)
 
     def draw(self, canvas: Canvas, states: Array) -> None:

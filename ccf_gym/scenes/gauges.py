@@ -5,7 +5,7 @@ import numpy as np
 from ccf_gym.arrays import Array
 from ccf_gym.scenes import shapes
 from ccf_gym.scenes.base import PANEL, RULE, STEEL
-from ccf_gym.scenes.canvas import Canvas
+from ccf_gym.scenes.canvas import Canvas, Colour
 
 HALF_TRACK = 0.8
 
@@ -13,11 +13,11 @@ HALF_TRACK = 0.8
 class Gauges:
     """One bar per velocity, growing left or right from the middle, below the height `top`."""
 
-    def __init__(self, colours: Array, top: float) -> None:
+    def __init__(self, colours: tuple[Colour, ...], top: float) -> None:
         lane = (top + 0.9) / len(colours)
         self._top = top
         self._colours = colours
-        self._y = top - 0.025 - lane * (np.arange(len(colours)) + 0.5)
+        self._y = tuple(top - 0.025 - lane * (i + 0.5) for i in range(len(colours)))
         self._radius = min(0.3 * lane, 0.075)
 
     def backdrop(self, canvas: Canvas) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ccf_gym.arrays import Array
 from ccf_gym.scenes import shapes
-from ccf_gym.scenes.base import NIGHT, RULE, SILVER, STEEL, object_colours
+from ccf_gym.scenes.base import NIGHT, RULE, SILVER, STEEL, faded, object_colours
 from ccf_gym.scenes.canvas import Canvas, Shape
 from ccf_gym.scenes.gauges import Gauges
 
@@ -31,7 +31,7 @@ class OrbitScene:
 
     def backdrop(self, canvas: Canvas) -> None:
         for x, y, glow in np.random.default_rng(7).uniform([-1, -0.6, 0.3], [1, 1, 0.8], (45, 3)):
-            canvas.paint(shapes.disc(0.009 * glow), x, y, glow * np.array(SILVER))
+            canvas.paint(shapes.disc(0.009 * glow), x, y, faded(SILVER, glow))
         for height, colour in EARTH_LAYERS:
             centre = self._bottom + 0.22 - EARTH_RADIUS
             canvas.paint(shapes.disc(EARTH_RADIUS + height), 0, centre, colour)
@@ -56,5 +56,6 @@ class OrbitScene:
 
 
 def _wings(dx: Array, dy: Array) -> Array:
-    panels = shapes.box_distance(np.abs(dx) - (HALF_SPAN - 0.058), dy, 0.058, 0.055, 0.01)
-    return np.minimum(panels, np.maximum(np.abs(dx) - 0.15, np.abs(dy) - 0.012))
+    x, y = np.abs(dx), np.abs(dy)
+    panels = np.maximum(np.abs(x - (HALF_SPAN - 0.058)) - 0.058, y - 0.055)
+    return np.minimum(panels, np.maximum(x - 0.15, y - 0.012))

@@ -14,8 +14,8 @@ def box_distance(
     dx: Array, dy: Array, half_width: Array | float, half_height: float, corner: float
 ) -> Array:
     x, y = np.abs(dx) - (half_width - corner), np.abs(dy) - (half_height - corner)
-    inside = np.maximum(np.minimum(x, 0), np.minimum(y, 0))
-    return disc_distance(np.maximum(x, 0), np.maximum(y, 0), corner) + inside
+    out_x, out_y = np.maximum(x, 0.0), np.maximum(y, 0.0)
+    return disc_distance(out_x, out_y, corner) + np.maximum(x - out_x, y - out_y)
 
 
 def disc(radius: float) -> Shape:
@@ -40,6 +40,6 @@ def bar(half_lengths: Array, radius: float) -> Shape:
     """Level strokes with round ends, of (batch, copies) lengths."""
     half = half_lengths[..., None, None]
     return Shape(
-        lambda dx, dy: disc_distance(np.maximum(np.abs(dx) - half, 0), dy, radius),
+        lambda dx, dy: disc_distance(np.maximum(np.abs(dx) - half, 0.0), dy, radius),
         (float(half_lengths.max()) + radius, radius),
     )
