@@ -1,1 +1,8 @@
 """Costs, state estimation, planners and the agent. Numpy only."""
+
+from ccf_agents.control.agent import MPCAgent
+from ccf_agents.control.costs import QuadraticCost
+from ccf_agents.control.memory import Memory, Status
+from ccf_agents.control.settings import ControlSettings
+
+__all__ = ["ControlSettings", "MPCAgent", "Memory", "QuadraticCost", "Status"]

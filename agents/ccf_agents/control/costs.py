@@ -1,0 +1,132 @@
+"""Costs of a latent and an action: what planners minimise."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ccf_agents.statespace import Array, wrap
+
+CostFunction = Callable[[Array, Array], Array]
+"""(..., size), (..., inputs) -> (...)"""
+
+
+class Cost(Protocol):
+    """A cost that can be saved without pickling; `cost_from_arrays` reads it back."""
+
+    def __call__(self, latent: Array, action: Array) -> Array:
+        """(..., size), (..., inputs) -> (...)"""
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]: ...
+
+
+class QuadraticCost:
+    """x'Qx + v'Rv + 2x'Nv + constant, where x and v are offsets from `latent` and `action`.
+
+    It must be convex. Linear terms are expressed by moving the minimiser.
+    """
+
+    def __init__(
+        self,
+        Q: ArrayLike,
+        R: ArrayLike,
+        *,
+        N: ArrayLike = 0.0,
+        latent: ArrayLike = 0.0,
+        action: ArrayLike = 0.0,
+        constant: ArrayLike = 0.0,
+    ) -> None:
+        self.Q, self.R = _symmetric("Q", Q), _symmetric("R", R)
+        size, inputs = len(self.Q), len(self.R)
+        self.N = _shaped("N", N, (size, inputs))
+        self.latent = _shaped("latent", latent, (size,))
+        self.action = _shaped("action", action, (inputs,))
+        self.constant = float(_shaped("constant", constant, (1,))[0])
+        # The same cost as (w - centre)'W(w - centre) + constant, for w = (latent, action).
+        self.W = np.block([[self.Q, self.N], [self.N.T, self.R]])
+        self.centre = np.concatenate([self.latent, self.action])
+        curvatures = np.linalg.eigvalsh(self.W)
+        if curvatures[0] < -1e-6 * curvatures[-1]:
+            raise ValueError(
+                f"[[Q, N], [N', R]] has the eigenvalue {curvatures[0]:.3g}; "
+                "a quadratic cost must be positive semi-definite"
+            )
+
+    def __call__(self, latent: Array, action: Array) -> Array:
+        x, v = latent - self.latent, action - self.action
+        return _form(x, self.Q, x) + _form(v, self.R, v) + 2 * _form(x, self.N, v) + self.constant
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: np.array(getattr(self, name), ndmin=1) for name in _QUADRATIC_ARRAYS}
+
+
+@dataclass(frozen=True, eq=False)
+class SmoothCost:
+    """s'Hs + h's + Σ_j amplitudes_j cos(frequencies_j·s + phases_j).
+
+    The coordinates are s = mixing (latent, action) - origin, wrapped where `wrapped` is set.
+    A wave of frequency zero is the constant term.
+    """
+
+    mixing: Array  # (m, m) for m = size + inputs
+    origin: Array  # (m,)
+    wrapped: NDArray[np.bool_]  # (m,)
+    H: Array  # (m, m)
+    h: Array  # (m,)
+    frequencies: Array  # (waves, m)
+    amplitudes: Array  # (waves,)
+    phases: Array  # (waves,)
+
+    def __call__(self, latent: Array, action: Array) -> Array:
+        size = latent.shape[-1]
+        s = latent @ self.mixing[:, :size].T + action @ self.mixing[:, size:].T - self.origin
+        s[..., self.wrapped] = wrap(s[..., self.wrapped])
+        waves = np.cos(s @ self.frequencies.T + self.phases)
+        return np.asarray(_form(s, self.H, s) + s @ self.h + waves @ self.amplitudes)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: np.array(getattr(self, name), order="C") for name in _SMOOTH_ARRAYS}
+
+
+_QUADRATIC_ARRAYS = ("Q", "R", "N", "latent", "action", "constant")
+_SMOOTH_ARRAYS = tuple(field.name for field in fields(SmoothCost))
+
+
+def cost_from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Cost:
+    """The cost whose `to_arrays()` gave `arrays`."""
+    if set(arrays) == set(_QUADRATIC_ARRAYS):
+        return QuadraticCost(**arrays)
+    if set(arrays) != set(_SMOOTH_ARRAYS):
+        raise ValueError(
+            f"a saved cost has the arrays {_QUADRATIC_ARRAYS} or {_SMOOTH_ARRAYS}, "
+            f"not {tuple(arrays)}"
+        )
+    m, waves = arrays["origin"].size, arrays["phases"].size
+    shapes = [(m, m), (m,), (m,), (m, m), (m,), (waves, m), (waves,), (waves,)]
+    checked: dict[str, Any] = {
+        name: _shaped(name, arrays[name], shape)
+        for name, shape in zip(_SMOOTH_ARRAYS, shapes, strict=True)
+    }
+    return SmoothCost(**{**checked, "wrapped": checked["wrapped"] != 0})
+
+
+def _form(left: Array, matrix: Array, right: Array) -> Array:
+    return np.asarray(np.einsum("...i,...i->...", left @ matrix, right))
+
+
+def _shaped(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Array:
+    array = np.array(value, dtype=np.float64)
+    if array.shape not in ((), shape):
+        raise ValueError(f"{name} has shape {array.shape}; it must be a number or of shape {shape}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, got {array}")
+    return np.broadcast_to(array, shape).copy()
+
+
+def _symmetric(name: str, value: ArrayLike) -> Array:
+    matrix = np.array(value, dtype=np.float64, ndmin=2)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.size == 0:
+        raise ValueError(f"{name} has shape {np.shape(value)}; it must be a square matrix")
+    return _shaped(name, (matrix + matrix.T) / 2, matrix.shape)

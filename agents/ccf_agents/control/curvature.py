@@ -1,0 +1,38 @@
+"""Convex quadratic approximations of any cost, by finite differences."""
+
+from functools import cache
+
+import numpy as np
+
+from ccf_agents.control.costs import CostFunction
+from ccf_agents.control.problem import Problem
+from ccf_agents.statespace import Array
+
+_STEP = 1e-3  # of each coordinate's spread
+
+
+def expand(problem: Problem, cost: CostFunction, points: Array) -> tuple[Array, Array]:
+    """g and W ≥ 0 of cost(w + δ) ≈ cost(w) + 2g'δ + δ'Wδ, at (batch, m) points, in one call.
+
+    The Hessian's negative eigenvalues are set to zero.
+    """
+    m = points.shape[-1]
+    steps = _STEP * problem.spread
+    probes = points[:, None] + _stencil(m) * steps
+    values = cost(probes[..., : problem.size], probes[..., problem.size :])
+    centre, up, down, pairs = np.split(values, [1, m + 1, 2 * m + 1], axis=1)
+    first, second = np.triu_indices(m, 1)
+    hessian = np.zeros((len(points), m, m))
+    hessian[:, second, first] = pairs - up[:, first] - up[:, second] + centre
+    hessian[:, range(m), range(m)] = up + down - 2 * centre
+    curvatures, axes = np.linalg.eigh(hessian)  # reads the lower triangle
+    convex = (axes * np.maximum(curvatures, 0.0)[:, None]) @ axes.mT
+    return (up - down) / (4 * steps), convex / (2 * np.outer(steps, steps))
+
+
+@cache
+def _stencil(m: int) -> Array:
+    """0, each ±e_i, and each e_i + e_j."""
+    axes = np.eye(m)
+    first, second = np.triu_indices(m, 1)
+    return np.vstack([np.zeros(m), axes, -axes, axes[first] + axes[second]])

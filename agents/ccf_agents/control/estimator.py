@@ -1,0 +1,129 @@
+"""From encoded frames to the latent state: an extended Kalman filter."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.linalg.lapack import dposv
+from scipy.special import chdtri, expit, logit
+
+from ccf_agents.control.problem import Problem
+from ccf_agents.statespace import Array, LinearDynamics, Sensor, wrap
+
+# Variances added to the model's, as shares of the typical ones. The sensor's is much the smaller,
+# so that a filter which is told of no noise at all follows the frames and not its model.
+_PROCESS_FLOOR = 1e-8
+_SENSOR_FLOOR = 1e-13
+# The disturbance's standard deviation at the start and its change per step, in half input ranges.
+_DISTURBANCE_SIZE = 0.3
+_DISTURBANCE_DRIFT = 1e-3
+_FURTHEST = 1e12  # in spreads; an estimate beyond it has no digits left that matter
+_SURPRISE = 1e-6  # a first frame less likely than this did not come from the prior
+
+
+class Belief(NamedTuple):
+    """A Gaussian over (latent, disturbance)."""
+
+    mean: Array
+    covariance: Array
+
+
+class Estimator:
+    """Filters z' = step(z, u + d) + noise, where d is a nearly constant input disturbance."""
+
+    def __init__(self, problem: Problem, sensor: Sensor, *, disturbed: bool = True) -> None:
+        self._problem, self._sensor = problem, sensor
+        size, inputs = problem.size, len(problem.low)
+        variances = problem.spread**2
+        floor = _PROCESS_FLOOR * np.diag(variances[:size])
+        disturbance = np.diag(variances[size:] * disturbed)
+        self._size, self._disturbed = size, disturbed
+        self._C = np.hstack([sensor.C, sensor.D])
+        typical = self._C**2 @ variances
+        self._noise = sensor.noise + _SENSOR_FLOOR * np.diag(np.where(typical > 0, typical, 1.0))
+        self._process_noise = block_diag(
+            sensor.process_noise + floor, _DISTURBANCE_DRIFT**2 * disturbance
+        )
+        self._prior = Belief(
+            np.concatenate([sensor.prior_mean, np.zeros(inputs)]),
+            block_diag(sensor.prior_covariance + floor, _DISTURBANCE_SIZE**2 * disturbance),
+        )
+        self._prior_log_volume = float(np.log(_DISTURBANCE_SIZE * problem.spread[size:]).sum())
+        self._wildness = 1 / (_FURTHEST**2 * variances)
+        self._identity = np.eye(size + inputs)
+        linear = isinstance(problem.dynamics, LinearDynamics)
+        self._fixed_transition = self._transition(self._prior.mean) if linear else None
+
+    def update(self, belief: Belief | None, action: Array, outputs: Array) -> tuple[Belief, bool]:
+        """The belief after `action` and then `outputs`, and whether those could be used.
+
+        A belief of None starts an episode.
+        """
+        expected = self._start(outputs, action) if belief is None else self._predict(belief, action)
+        corrected = self._correct(expected, outputs, action)
+        if self._is_sound(corrected):
+            return corrected, True
+        return (expected if self._is_sound(expected) else self._prior), False
+
+    def estimate(self, belief: Belief, chance: float) -> tuple[Array, Array]:
+        """The expected latent and disturbance, if episodes are disturbed with that chance.
+
+        Acting on a disturbance that is only noise is costly. So the belief is mixed with itself
+        conditioned on d = 0, whose Bayes factor is p(d = 0 | frames) / p(d = 0) (Savage-Dickey).
+        """
+        mean, covariance = belief
+        size = self._size
+        if self._disturbed and chance < 1:
+            root, weighted, failed = dposv(covariance[size:, size:], mean[size:])
+            if not failed:
+                log_volume = np.log(root.diagonal()).sum()
+                evidence = self._prior_log_volume - log_volume - mean[size:] @ weighted / 2
+                undisturbed = expit(evidence - logit(chance))
+                mean = mean - covariance[:, size:] @ (undisturbed * weighted)
+        return mean[:size], mean[size:]
+
+    def _is_sound(self, belief: Belief) -> bool:
+        return bool(belief.mean**2 @ self._wildness < 1 and belief.covariance.trace() < np.inf)
+
+    def _start(self, outputs: Array, action: Array) -> Belief:
+        """The belief before an episode's first `outputs`: the prior, widened if they defy it."""
+        mean, covariance = self._prior
+        innovation = self._innovation(mean, outputs, action)
+        _, weighted, _ = dposv(self._C @ covariance @ self._C.T + self._noise, innovation)
+        if innovation @ weighted > chdtri(len(outputs), _SURPRISE):
+            covariance = covariance.copy()
+            covariance[: self._size, : self._size] += self._problem.covariance
+        return Belief(mean, covariance)
+
+    def _predict(self, belief: Belief, action: Array) -> Belief:
+        """m = step(m, action), P = FPF' + process noise."""
+        size = self._size
+        mean = belief.mean.copy()
+        mean[size:] += action
+        F = self._transition(mean) if self._fixed_transition is None else self._fixed_transition
+        mean[:size] = self._problem.step(mean)
+        mean[size:] = belief.mean[size:]
+        return Belief(mean, F @ belief.covariance @ F.T + self._process_noise)
+
+    def _correct(self, belief: Belief, outputs: Array, action: Array) -> Belief:
+        """K = PC'(CPC' + R)⁻¹, m += K(y - ŷ), P = (I - KC)P(I - KC)' + KRK'."""
+        mean, covariance = belief
+        seen = self._C @ covariance
+        innovation_covariance = seen @ self._C.T + self._noise
+        _, transposed, failed = dposv(innovation_covariance, seen)
+        if failed:  # outputs that are copies of each other, to rounding
+            transposed = np.linalg.pinv(innovation_covariance, hermitian=True) @ seen
+        K = transposed.T
+        kept = self._identity - K @ self._C
+        return Belief(
+            mean + K @ self._innovation(mean, outputs, action),
+            kept @ covariance @ kept.T + K @ self._noise @ transposed,
+        )
+
+    def _transition(self, point: Array) -> Array:
+        return np.vstack([self._problem.jacobian(point), self._identity[self._size :]])
+
+    def _innovation(self, mean: Array, outputs: Array, action: Array) -> Array:
+        sensor = self._sensor
+        innovation = outputs - self._C @ mean - sensor.D @ action - sensor.offset
+        return wrap(innovation) if sensor.periodic else innovation

@@ -1,0 +1,89 @@
+"""From goal pictures to a cost and a reference that a planner can follow."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import block_diag
+
+from ccf_agents.control.costs import QuadraticCost
+from ccf_agents.control.equilibrium import cheapest_equilibrium, drift
+from ccf_agents.control.interface import ControlModel, output_spread
+from ccf_agents.control.problem import Problem
+from ccf_agents.statespace import Array, wrap
+
+# A goal counts as an equilibrium if one shows it to within this share of the outputs' spread
+# together with this many standard deviations of the encoder's error.
+_SHARE = 0.1
+_DEVIATIONS = 3.0
+_ADRIFT = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    frames: NDArray[Any]  # (steps, *observation_shape)
+    reference: Array  # (steps, size + inputs); the last point is an equilibrium
+    encoder_error: Array  # (outputs,) what the last frame shows beyond that equilibrium
+    doubt: str | None
+
+    def remaining(self, steps: int) -> Array:
+        return self.reference[min(steps, len(self.reference) - 1) :]
+
+
+class GoalReader:
+    """Finds the points that goal frames show."""
+
+    def __init__(self, model: ControlModel, problem: Problem) -> None:
+        self._model, self._problem = model, problem
+        self._sensor = sensor = model.sensor
+        self._C = np.hstack([sensor.C, sensor.D])
+        self._output_weights = output_spread(model) ** -2 / len(sensor.C)
+        self._W = self._C.T * self._output_weights @ self._C
+        shown = sensor.C @ problem.covariance @ sensor.C.T
+        regression = problem.covariance @ sensor.C.T @ np.linalg.pinv(shown, hermitian=True)
+        self._lift = np.vstack([regression, np.zeros_like(sensor.D.T)])
+        tolerance = _SHARE**2 * shown + _DEVIATIONS**2 * sensor.noise
+        self._strictness = np.linalg.pinv(tolerance, hermitian=True) / len(sensor.C)
+
+    def default_cost(self, effort: float) -> QuadraticCost:
+        """mean((output error / spread)²) + effort · Σ (input error / half range)²."""
+        size = self._problem.size
+        R = np.diag(effort / self._problem.spread[size:] ** 2)
+        W = self._W + block_diag(np.zeros((size, size)), R)
+        return QuadraticCost(W[:size, :size], W[size:, size:], N=W[:size, size:])
+
+    def read(self, frames: NDArray[Any]) -> Goal:
+        """Each frame is passed through as shown; the last is held, at the nearest equilibrium.
+
+        The input of each point is the steady one, so that holding a goal is free of charge.
+        """
+        outputs, novelty = self._model.inspect(frames)
+        steady = np.array([self._nearest_equilibrium(shown) for shown in outputs])
+        missed = self._missed(steady, outputs)
+        reference = steady + missed @ self._lift.T
+        reference[-1] = steady[-1]
+        held = missed[-1] @ self._strictness @ missed[-1] <= 1
+        held &= np.abs(drift(self._problem, steady[-1])).max() < _ADRIFT
+        return Goal(frames.copy(), reference, missed[-1] * held, _doubt(held, novelty))
+
+    def _nearest_equilibrium(self, outputs: Array) -> Array:
+        def expansion(point: Array) -> tuple[Array, Array]:
+            return -(self._missed(point, outputs) * self._output_weights) @ self._C, self._W
+
+        typical = np.concatenate([self._problem.mean, self._problem.bounds.last])
+        start = typical + self._lift @ self._missed(typical, outputs)
+        return cheapest_equilibrium(self._problem, expansion, start)
+
+    def _missed(self, point: Array, outputs: Array) -> Array:
+        error = outputs - point @ self._C.T - self._sensor.offset
+        return wrap(error) if self._sensor.periodic else error
+
+
+def _doubt(held: bool, novelty: NDArray[Any]) -> str | None:
+    doubts = []
+    if not held:
+        doubts.append("is no equilibrium within the input bounds, so the nearest one is held")
+    if novelty.max() > 1:
+        doubts.append(f"is unlike the training data (novelty {novelty.max():.1f}, above 1)")
+    return "the goal " + ", and ".join(doubts) if doubts else None

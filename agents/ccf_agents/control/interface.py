@@ -1,0 +1,116 @@
+"""What the agent needs of a world model, and the planning problem that follows from it."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ccf_agents.control.costs import Cost
+from ccf_agents.control.problem import Problem, SoftLimits
+from ccf_agents.control.settings import ControlSettings
+from ccf_agents.statespace import Array, Dynamics, Sensor
+
+_MAX_ENTRIES = 50_000_000  # of the condensed programme's largest matrix: 400 MB
+
+
+@runtime_checkable
+class ControlModel(Protocol):
+    """`WorldModel` is one. Latents here are planning latents: with queued inputs and lags."""
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def planning_dynamics(self) -> Dynamics: ...
+
+    @property
+    def sensor(self) -> Sensor: ...
+
+    @property
+    def angles(self) -> NDArray[np.bool_]:
+        """(size,) which latents are angles."""
+
+    @property
+    def latent_covariance(self) -> Array:
+        """(size, size) over the training data."""
+
+    @property
+    def cost(self) -> Cost | None: ...
+
+    @property
+    def action_bounds(self) -> tuple[NDArray[Any], NDArray[Any]]: ...
+
+    def inspect(self, observations: NDArray[Any], /) -> tuple[NDArray[Any], NDArray[Any]]:
+        """A batch's `encode` values, and its novelties: above 1 is unlike the training data."""
+
+
+def output_spread(model: ControlModel) -> Array:
+    """(outputs,) the standard deviation of each `encode` value over the training data."""
+    sensor = model.sensor
+    variance = np.diag(sensor.C @ model.latent_covariance @ sensor.C.T + sensor.noise)
+    return np.sqrt(np.where(variance > 0, variance, 1.0))
+
+
+def planning_problem(model: ControlModel, settings: ControlSettings) -> Problem:
+    """The model's plant under the settings' limits, which are checked against it."""
+    size, inputs = model.sensor.C.shape[1], model.sensor.D.shape[1]
+    if settings.horizon**2 * (size + inputs) * inputs > _MAX_ENTRIES:
+        longest = int(np.sqrt(_MAX_ENTRIES / ((size + inputs) * inputs)))
+        raise ValueError(
+            f"horizon must be at most {longest} for this model, not {settings.horizon}"
+        )
+    bounds = model.action_bounds if settings.action_bounds is None else settings.action_bounds
+    low, high = _interval("action_bounds", bounds, inputs)
+    if np.abs([low, high]).max() > np.finfo(np.float32).max:
+        raise ValueError(f"action_bounds must be finite in float32, not {low} and {high}")
+    return Problem(
+        model.planning_dynamics,
+        low,
+        high,
+        model.sensor.prior_mean,
+        model.latent_covariance,
+        settings.horizon,
+        model.angles,
+        _rate(settings.rate_limit, inputs),
+        _soft_limits(model, settings),
+    )
+
+
+def _rate(limit: ArrayLike | None, inputs: int) -> Array | None:
+    if limit is None:
+        return None
+    rate = _vector("rate_limit", limit, inputs)
+    if not (rate > 0).all():
+        raise ValueError(f"rate_limit must be above 0, not {limit!r}")
+    return rate
+
+
+def _soft_limits(model: ControlModel, settings: ControlSettings) -> SoftLimits | None:
+    if settings.latent_bounds is None:
+        return None
+    sensor = model.sensor
+    low, high = _interval("latent_bounds", settings.latent_bounds, len(sensor.C))
+    limited = np.isfinite(low) | np.isfinite(high)
+    if not limited.any():
+        return None
+    margin = settings.latent_margin * output_spread(model)
+    low, high = (low - sensor.offset) / margin, (high - sensor.offset) / margin
+    return SoftLimits((sensor.C / margin[:, None])[limited], low[limited], high[limited])
+
+
+def _interval(name: str, pair: tuple[ArrayLike, ArrayLike], length: int) -> tuple[Array, Array]:
+    try:
+        first, second = pair
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be a pair (low, high), not {pair!r}") from None
+    low, high = _vector(name, first, length), _vector(name, second, length)
+    if not (low < high).all():
+        raise ValueError(f"{name} must have each low below its high, not {low} and {high}")
+    return low, high
+
+
+def _vector(name: str, value: ArrayLike, length: int) -> Array:
+    try:
+        return np.broadcast_to(np.asarray(value, dtype=np.float64), length).copy()
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} takes one number or {length}, not {value!r}") from None

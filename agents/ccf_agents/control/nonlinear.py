@@ -1,0 +1,165 @@
+"""MPC for any dynamics and cost: sequential quadratic programming from a warm start."""
+
+import numpy as np
+
+from ccf_agents.control.condensed import CondensedQP
+from ccf_agents.control.costs import CostFunction, QuadraticCost
+from ccf_agents.control.objective import (
+    Objective,
+    general_objective,
+    quadratic_objective,
+    quadratic_terminal,
+)
+from ccf_agents.control.problem import Bounds, Plan, Problem, window
+from ccf_agents.control.riccati import riccati_step
+from ccf_agents.control.search import manoeuvres
+from ccf_agents.statespace import Array
+
+_STEP_SIZES = np.array([0.0, 1.0, 0.5, 0.2, 0.05, 0.01])
+_DAMPING = 1e-5  # of a typical step's cost, per squared half range that an input moves
+_SETTLED = 0.5  # a plan cheaper than this many typical steps is not worth a search
+
+
+class NonlinearPlanner:
+    """Improves the last step's plan by up to `iterations` linearisations.
+
+    Each linearises the whole trajectory in one call, solves the limited linear-quadratic problem,
+    and simulates several step sizes at once under its Riccati gains. It stops when an iteration
+    gains less than the share `tolerance` of the cost. With `samples`, that many quite different
+    input sequences compete with the warm start first.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        cost: CostFunction,
+        *,
+        iterations: int,
+        tolerance: float = 3e-3,
+        samples: int = 0,
+        seed: int = 0,
+    ) -> None:
+        self._problem, self._cost = problem, cost
+        self._iterations, self._tolerance = iterations, tolerance
+        self._samples, self._seed = samples, seed
+        if isinstance(cost, QuadraticCost):
+            self._cached = cost.centre, quadratic_terminal(problem, cost, cost.centre)
+            self._default = self._following(cost.centre[None])
+        else:
+            self._default = general_objective(problem, cost, seed)
+        moves = problem.spread**-2 * (np.arange(len(problem.spread)) >= problem.size)
+        self._damping = problem.definite(_DAMPING * self._default.scale * np.diag(moves))
+
+    def plan(
+        self,
+        latent: Array,
+        bounds: Bounds,
+        previous: Plan | None = None,
+        reference: Array | None = None,
+    ) -> Plan:
+        objective = self._default if reference is None else self._following(reference)
+        age = 0 if previous is None else previous.age + 1
+        with np.errstate(all="ignore"):  # a trial that diverges costs infinity, and loses
+            if previous is None or not previous.solved:
+                trajectory = self._cold_start(objective, latent, bounds)
+            else:
+                trajectory = self._shifted(objective, previous.trajectory, bounds)
+            trajectory, cost, solved = self._descend(objective, trajectory, latent, bounds)
+            if self._samples and cost > _SETTLED * objective.scale:
+                rival = self._search(objective, trajectory, bounds, age)
+                rival, rival_cost, rival_solved = self._descend(objective, rival, latent, bounds)
+                if rival_solved and rival_cost < cost:
+                    trajectory, solved = rival, True
+        return Plan(trajectory, trajectory[0, self._problem.size :], solved, age)
+
+    def _following(self, reference: Array) -> Objective:
+        cost, problem = self._cost, self._problem
+        if not isinstance(cost, QuadraticCost):
+            raise TypeError(f"following a reference needs a QuadraticCost, not {cost!r}")
+        reference = window(reference, problem.horizon)
+        end, terminal = self._cached
+        if not np.array_equal(end, reference[-1]):
+            terminal = quadratic_terminal(problem, cost, reference[-1])
+            self._cached = reference[-1], terminal
+        return quadratic_objective(problem, cost, reference[:-1], terminal)
+
+    def _cold_start(self, objective: Objective, latent: Array, bounds: Bounds) -> Array:
+        """The best of the terminal regulator at full, reduced and no strength."""
+        problem, terminal = self._problem, objective.terminal
+        target = terminal.point.copy()
+        target[: problem.size] = latent - problem.offset(latent, target[: problem.size])
+        guides = np.tile(target, (3, problem.horizon + 1, 1))
+        gains = np.multiply.outer([1.0, 0.3, 0.0], terminal.regulator.K)
+        trials = self._simulate(latent, guides, bounds, np.tile(gains, (problem.horizon, 1, 1, 1)))
+        return np.asarray(trials[objective(trials).argmin()])
+
+    def _shifted(self, objective: Objective, old: Array, bounds: Bounds) -> Array:
+        """The old trajectory a step later, its end continued by the terminal regulator."""
+        problem, size, terminal = self._problem, self._problem.size, objective.terminal
+        new = np.vstack([old[1:], old[-1]])
+        action = terminal.point[size:] + terminal.regulator.K @ objective.last_offset(old)
+        new[-2, size:] = bounds.clip(action, old[-2, size:], problem.rate)
+        new[-1, :size] = problem.step(new[-2])
+        return new
+
+    def _search(self, objective: Objective, trajectory: Array, bounds: Bounds, age: int) -> Array:
+        size = self._problem.size
+        rng = np.random.default_rng([self._seed, age])
+        guides = np.zeros((self._samples, *trajectory.shape))
+        guides[:, :-1, size:] = manoeuvres(trajectory[:-1, size:], bounds, self._samples, rng)
+        trials = self._simulate(trajectory[0, :size], guides, bounds)
+        return np.asarray(trials[objective(trials).argmin()])
+
+    def _descend(
+        self, objective: Objective, trajectory: Array, latent: Array, bounds: Bounds
+    ) -> tuple[Array, float, bool]:
+        """A better trajectory from `latent`, its cost, and whether the first programme solved."""
+        cost = np.inf
+        for iteration in range(self._iterations):
+            try:
+                guides, gains, solved = self._propose(objective, trajectory, latent, bounds)
+            except np.linalg.LinAlgError:
+                solved = False
+            if not solved:
+                if iteration == 0:
+                    return self._cold_start(objective, latent, bounds), np.inf, False
+                break
+            trials = self._simulate(latent, guides, bounds, gains)
+            costs = objective(trials)
+            trajectory, cost = trials[costs.argmin()], float(costs.min())
+            if not costs[0] - cost > self._tolerance * (abs(cost) + 1e-2 * objective.scale):
+                break
+        return trajectory, cost, bool(np.isfinite(cost))
+
+    def _propose(
+        self, objective: Objective, trajectory: Array, latent: Array, bounds: Bounds
+    ) -> tuple[Array, Array, bool]:
+        """Trajectories along the way to the linearised optimum, and the gains that hold them."""
+        problem = self._problem
+        F = problem.jacobian(trajectory[:-1])
+        gradient, W, P = objective.expansion(trajectory)
+        W = W + self._damping
+        regulators = []
+        for k in reversed(range(problem.horizon)):
+            regulators.append(riccati_step(F[k], W[k], P))
+            P = regulators[-1].P
+        qp = CondensedQP(problem, F, regulators[::-1], objective.scale)
+        start = trajectory + qp.response(latent - trajectory[0, : problem.size])
+        best, solved = qp.constrain(start + qp.descent(gradient), bounds)
+        return start + _STEP_SIZES[:, None, None] * (best - start), qp.gains, solved
+
+    def _simulate(
+        self, latent: Array, guides: Array, bounds: Bounds, gains: Array | None = None
+    ) -> Array:
+        """The dynamics under u_k = clip(ū_k + K_k (z_k - z̄_k)), for a batch of guides (z̄, ū)."""
+        problem, size = self._problem, self._problem.size
+        trials = np.zeros_like(guides)
+        trials[:, 0, :size] = latent
+        action = bounds.last
+        for k in range(problem.horizon):
+            latent, wanted = trials[:, k, :size], guides[:, k, size:]
+            if gains is not None:
+                wanted = wanted + (gains[k] @ (latent - guides[:, k, :size])[..., None])[..., 0]
+            trials[:, k, size:] = action = bounds.clip(wanted, action, problem.rate)
+            trials[:, k + 1, :size] = problem.dynamics.step(latent, action)
+        return trials

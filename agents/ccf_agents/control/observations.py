@@ -1,0 +1,67 @@
+"""The arguments of `predict`, checked and turned into batches."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ccf_agents.control.memory import Memory
+
+
+def as_batch(name: str, frames: Any, shape: tuple[int, ...]) -> tuple[NDArray[Any], bool]:
+    """(batch, *shape), and whether `frames` was a single one."""
+    allowed = f"{name} must be numbers of shape {shape}, or a batch of such"
+    try:
+        array = np.asarray(frames)
+    except ValueError:
+        hint = "; reset() returns (obs, info)" if isinstance(frames, tuple) else ""
+        raise ValueError(f"{allowed}, not a ragged {type(frames).__name__}{hint}") from None
+    if array.dtype.kind not in "buif":
+        raise TypeError(f"{allowed}, not {frames!r:.60}")
+    if array.shape == shape:
+        return array[None], True
+    if array.shape[1:] != shape or array.size == 0:
+        raise ValueError(f"{allowed}, not of shape {array.shape}")
+    return array, False
+
+
+def split(obs: Any, shape: tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any] | None, bool]:
+    """The frames, their goal frames if there are any, and whether `obs` was a single one."""
+    if not isinstance(obs, Mapping):
+        frames, single = as_batch("obs", obs, shape)
+        return frames, None, single
+    if "observation" not in obs:
+        raise ValueError(f'a dict obs must have "observation" and may have "goal", not {list(obs)}')
+    frames, single = as_batch('obs["observation"]', obs["observation"], shape)
+    if "goal" not in obs:
+        return frames, None, single
+    goals, _ = as_batch('obs["goal"]', obs["goal"], shape)
+    if len(goals) not in (1, len(frames)):
+        raise ValueError(f'obs["goal"] has {len(goals)} frames; it must have 1 or {len(frames)}')
+    return frames, np.broadcast_to(goals, frames.shape), single
+
+
+def memories(state: Any, episode_start: ArrayLike | None, count: int) -> Sequence[Memory | None]:
+    """Each env's memory; None where an episode starts."""
+    if state is None:
+        return [None] * count
+    if not isinstance(state, tuple | list) or not all(isinstance(m, Memory) for m in state):
+        raise TypeError(f"state must be None or what predict last returned, not {state!r:.60}")
+    if len(state) != count:
+        raise ValueError(
+            f"state is for {len(state)} envs and obs for {count}; pass state=None to start anew"
+        )
+    if episode_start is None:
+        return state
+    starts = np.ravel(episode_start)
+    if len(starts) not in (1, count):
+        raise ValueError(f"episode_start has {len(starts)} flags; it must have 1 or {count}")
+    return [None if starts[index % len(starts)] else m for index, m in enumerate(state)]
+
+
+def finite(frames: NDArray[Any]) -> NDArray[np.bool_]:
+    """(batch,) which frames hold finite numbers only."""
+    if frames.dtype.kind != "f":
+        return np.ones(len(frames), dtype=bool)
+    return np.asarray(np.isfinite(frames).reshape(len(frames), -1).all(axis=1))

@@ -1,0 +1,54 @@
+"""The agent's settings."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+from numpy.typing import ArrayLike
+
+from ccf_agents.limits import MAX_HORIZON, MAX_SEED, check_count
+
+
+@dataclass(frozen=True, eq=False)
+class ControlSettings:
+    """Each field is also a keyword of `MPCAgent`."""
+
+    horizon: int = 20
+    """Steps planned ahead."""
+    action_bounds: tuple[ArrayLike, ArrayLike] | None = None
+    """(low, high) in place of the model's own."""
+    rate_limit: ArrayLike | None = None
+    """The largest change of each input in one step."""
+    latent_bounds: tuple[ArrayLike, ArrayLike] | None = None
+    """Soft (low, high) on the values that `model.encode` returns; infinite where there is none."""
+    latent_margin: float = 0.01
+    """Passing a soft limit by this share of a latent's spread costs as much as a typical step."""
+    effort: float = 0.01
+    """Towards a goal: the cost of an input at half its range, against a typical latent error."""
+    disturbance_chance: float = 0.01
+    """How likely a constant input disturbance is before any frame is seen; 0 estimates none."""
+    iterations: int = 4
+    """The most linearisations in one nonlinear descent."""
+    tolerance: float = 3e-3
+    """A descent stops when it gains less than this share of the cost."""
+    samples: int = 128
+    """Manoeuvres tried at each step, with angles or a cost that is not quadratic."""
+    seed: int = 0
+    """Fixes those manoeuvres."""
+
+    def __post_init__(self) -> None:
+        check_count("horizon", self.horizon, MAX_HORIZON)
+        check_count("iterations", self.iterations, 1000)
+        check_count("samples", self.samples, 100_000, minimum=0)
+        check_count("seed", self.seed, MAX_SEED, minimum=0)
+        _check_number("latent_margin", self.latent_margin, 1e-4, 100)
+        _check_number("effort", self.effort, 0, 1e6)
+        _check_number("disturbance_chance", self.disturbance_chance, 0, 1)
+        _check_number("tolerance", self.tolerance, 0, 1)
+
+
+def _check_number(name: str, value: object, low: float, high: float) -> None:
+    allowed = f"{name} must be a number from {low:g} to {high:g}, not {value!r}"
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(allowed)
+    if not low <= float(value) <= high:
+        raise ValueError(allowed)

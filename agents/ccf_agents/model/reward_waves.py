@@ -1,0 +1,69 @@
+"""The few waves cos(ω·s + φ) that best explain what a quadratic leaves of a cost."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.model.reward_regression import Samples, held_out_losses, is_supported
+from ccf_agents.statespace import Array
+
+_MAX_WAVES = 40
+_PATIENCE = 8  # waves added in vain before the search stops
+_HARMONICS = 6
+_MIXED_CANDIDATES = 300
+_SEARCH_SAMPLES = 2000
+_NEGLIGIBLE = 1e-7  # of the costs' variance
+
+
+def waves(s: Array, frequencies: Array) -> Array:
+    """(N, 2·waves): all cosines, then all sines."""
+    phases = s @ frequencies.T
+    return np.hstack([np.cos(phases), np.sin(phases)])
+
+
+def choose_frequencies(
+    s: Array, circular: NDArray[np.bool_], base: Array, samples: Samples, weights: Array
+) -> Array:
+    """Add waves to the features `base` by orthogonal matching pursuit, while they are supported."""
+    candidates = _candidates(circular)
+    training = np.flatnonzero(~samples.held_out)
+    rows = np.random.default_rng(0).permutation(training)[:_SEARCH_SAMPLES]
+    roots = np.sqrt(weights[rows])[:, None]
+    columns = roots * np.column_stack([waves(s[rows], candidates), samples.costs[rows]])
+    columns = _without(columns, roots * base[rows])
+    chosen: list[int] = []
+    kept, best = 0, held_out_losses(base, samples, weights)
+    while len(chosen) < min(kept + _PATIENCE, _MAX_WAVES):
+        if best.mean() < _NEGLIGIBLE * samples.costs.var():
+            break
+        chosen.append(_most_useful(columns))
+        columns = _without(columns, columns[:, [chosen[-1], chosen[-1] + len(candidates)]])
+        losses = held_out_losses(np.hstack([base, waves(s, candidates[chosen])]), samples, weights)
+        if is_supported(losses, best):
+            kept, best = len(chosen), losses
+    return candidates[chosen[:kept]]
+
+
+def _candidates(circular: NDArray[np.bool_]) -> Array:
+    """Harmonics along each coordinate, and random waves across two or three; whole on circles."""
+    m, rng = len(circular), np.random.default_rng(0)
+    along = np.kron(np.arange(1, _HARMONICS + 1)[:, None], np.diag(np.where(circular, 1.0, 0.6)))
+    ranks = rng.random((_MIXED_CANDIDATES, m)).argsort(axis=1)
+    across = rng.normal(0, 1.2, ranks.shape) * (ranks < rng.integers(2, 4, (len(ranks), 1)))
+    across[:, circular] = np.round(across[:, circular])
+    return np.vstack([along, across])
+
+
+def _most_useful(columns: Array) -> int:
+    """The wave whose cosine and sine explain most of the last column.
+
+    The added norm passes over waves that the chosen features nearly span already: those would
+    need huge amplitudes, which cancel only where there are samples.
+    """
+    norms = np.einsum("ij,ij->j", columns, columns)[:-1] + 1e-3 * len(columns)
+    gains = (columns[:, -1] @ columns)[:-1] ** 2 / norms
+    return int(gains.reshape(2, -1).sum(axis=0).argmax())
+
+
+def _without(columns: Array, spanned: Array) -> Array:
+    basis, _ = np.linalg.qr(spanned)
+    return np.asarray(columns - basis @ (basis.T @ columns))
