@@ -1,0 +1,55 @@
+"""A model while it is being fitted, in standardised units."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.model.encoder import angles, read
+from ccf_agents.model.layout import Layout, Parameters
+from ccf_agents.model.windows import Experience, Index
+from ccf_agents.statespace import Array
+
+CHUNK = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    data: Experience
+    features: NDArray[Any]
+    """(frames, features) of every observation."""
+    layout: Layout
+    encoder: Parameters
+    dynamics: Parameters = field(default_factory=dict)
+    """After calibration this holds the sensor's parameters too."""
+
+    def but(self, **changes: Any) -> "Draft":
+        changed = replace(self, **changes)
+        if changed.encoder is self.encoder and changed.features is self.features:
+            changed.__dict__.update(
+                {name: value for name, value in self.__dict__.items() if name == "outputs"}
+            )
+        return changed
+
+    @cached_property
+    def outputs(self) -> Array:
+        """The encoder's outputs for every frame. Angles are unwrapped along time."""
+        starts = range(0, len(self.features), CHUNK)
+        values = np.vstack([read(self.encoder, self.features[at : at + CHUNK]) for at in starts])
+        return np.unwrap(angles(values), axis=0) if self.layout.periodic else values
+
+    def weights(self, windows: Index) -> Array:
+        """(count, 1) factors for residuals, so that a few huge observations do not rule a fit."""
+        if self.data.pictures:
+            return np.ones((len(windows), 1))
+        size = np.sqrt(np.square(self.features).sum(1))
+        typical = np.quantile(size, 0.6) + 1e-12
+        weights: Array = 1.2 / (0.2 + np.sqrt(np.square(size[windows]).mean(1)) / typical)
+        return weights[:, None]
+
+    def transitions(self, windows: Index) -> tuple[Array, Array, Array]:
+        """Latent, input and next outputs, for windows of `layout.history + 1` steps."""
+        outputs, inputs = self.outputs[windows], self.data.inputs[windows]
+        return self.layout.latent(outputs, inputs), inputs[:, -2], outputs[:, -1]

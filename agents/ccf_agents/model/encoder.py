@@ -1,0 +1,64 @@
+"""From one frame's features to the encoder's outputs, written once for numpy and torch (`xp`).
+
+outputs = features read + bias, plus an optional network. Angles come as points in the plane.
+"""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from ccf_agents.model.layout import Parameters
+from ccf_agents.statespace import Array
+
+Head = Literal["kinked", "smooth"]
+
+WIDTH = 48
+SEEN_FEATURES = 48
+LEAK = 0.2
+
+
+def read(p: Parameters, features: Any, xp: Any = np) -> Any:
+    """(..., features) -> (..., outputs), or (..., 2 outputs) for angles."""
+    values = features @ p["read"] + p["bias"]
+    if "head0" not in p:
+        return values
+    hidden = features[..., : p["emphasis"].shape[-1]] * p["emphasis"]
+    for name in ("head0", "head1"):
+        hidden = _activate(hidden @ p[name][:-1] + p[name][-1], "kinked" in p, xp)
+    return values + (xp.concatenate([hidden, features], -1) @ p["head2"]) @ p["output"]
+
+
+def angles(points: Any, xp: Any = np) -> Any:
+    return xp.arctan2(points[..., 1::2], points[..., ::2])
+
+
+def _activate(x: Any, kinked: bool, xp: Any) -> Any:
+    """Leaky ReLU or SiLU."""
+    if xp is not np:
+        return xp.nn.functional.leaky_relu(x, LEAK) if kinked else xp.nn.functional.silu(x)
+    return np.maximum(x, LEAK * x) if kinked else 0.5 * x * (1 + np.tanh(0.5 * x))
+
+
+def with_head(
+    p: Parameters, head: Head, emphasis: Array, reach: float, rng: np.random.Generator
+) -> Parameters:
+    """`p` plus a network that adds nothing yet, and whose natural size is `reach`."""
+    features, outputs = p["read"].shape
+    emphasis = emphasis[:SEEN_FEATURES]
+    first = rng.normal(size=(len(emphasis) + 1, WIDTH)) / np.linalg.norm(emphasis)
+    second = rng.normal(size=(WIDTH + 1, WIDTH)) / WIDTH**0.5
+    first[-1] = second[-1] = 0
+    return p | {
+        "emphasis": emphasis[None],
+        "head0": first,
+        "head1": second,
+        "head2": np.zeros((WIDTH + features, outputs)),
+        "output": reach * np.eye(outputs),
+        head: np.ones((1, 1)),
+    }
+
+
+def remixed(p: Parameters, matrix: Array, offset: Array) -> Parameters:
+    """The encoder whose outputs are the old ones @ matrix + offset."""
+    changed = {name: p[name] @ matrix for name in ("read", "bias", "output") if name in p}
+    return p | changed | {"bias": changed["bias"] + offset}

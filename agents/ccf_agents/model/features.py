@@ -1,0 +1,111 @@
+"""Front ends: fixed maps from one observation to whitened features, made from the data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+
+from ccf_agents.model.layout import Parameters
+from ccf_agents.model.pictures import blur
+from ccf_agents.statespace import Array
+
+CHUNK_VALUES = 2**21  # Observations are converted this many numbers at a time.
+NOVELTY_FLOOR = 1e-3  # Of the largest variance: finer detail counts as if it were this large.
+
+Embedding = Callable[[NDArray[Any]], NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class FrontEnd:
+    """features = principal components of a description of the observation, at unit variance.
+
+    The description is the vector itself, the blurred picture, or what `embedding` returns.
+    """
+
+    parameters: Parameters = field(default_factory=dict)
+    embedding: Embedding | None = None
+
+    def fitted(self, sample: NDArray[Any], most: int) -> "FrontEnd":
+        """This front end with at most `most` components, whitened on the `sample`."""
+        parts = [self._describe(chunk) for chunk in _chunks(sample)]
+        values = np.concatenate(parts).astype(np.float64)
+        mean, unit = values.mean(0), np.ones(values.shape[1])
+        if "rows" not in self.parameters:  # Pixels share one unit; signals need not.
+            unit = np.where(np.ptp(values, axis=0) > 0, values.std(0), np.inf)
+        values = (values - mean) / unit
+        if "rows" not in self.parameters and np.all(np.abs(mean) < unit):
+            # Zero lies among the data, and is a better guess of the origin than their mean.
+            values, mean = values + mean / unit, np.zeros_like(mean)
+            size = np.linalg.norm(values, axis=1, keepdims=True)
+            values /= np.maximum(size / (3 * np.median(size) + 1e-300), 1)
+        variance, basis = _components(values, most)
+        if not len(variance):
+            raise ValueError("the observations never change, so they show no dynamics")
+        dtype = parts[0].dtype
+        whitening = {
+            "mean": mean.astype(dtype),
+            "unit": unit.astype(dtype),
+            "basis": np.ascontiguousarray(basis / np.sqrt(variance), dtype=dtype),
+            "variance": variance,
+        }
+        return FrontEnd(self.parameters | whitening, self.embedding)
+
+    @property
+    def strength(self) -> Array:
+        """Each component's variance before whitening, as a share of the largest."""
+        variance: Array = self.parameters["variance"]
+        return variance / variance[0]  # type: ignore[no-any-return]
+
+    def __call__(self, observations: NDArray[Any]) -> NDArray[Any]:
+        basis = self.parameters["basis"]
+        features = np.empty((len(observations), basis.shape[1]), basis.dtype)
+        done = 0
+        for chunk in _chunks(observations):
+            features[done : done + len(chunk)] = self._centred(chunk) @ basis
+            done += len(chunk)
+        return features
+
+    def inspect(self, observations: NDArray[Any]) -> tuple[NDArray[Any], Array]:
+        """The features, and each observation's Mahalanobis distance from the sample."""
+        if len(observations) > _chunk_length(observations):
+            parts = [self.inspect(chunk) for chunk in _chunks(observations)]
+            features, distances = zip(*parts, strict=True)
+            return np.concatenate(features), np.concatenate(distances)
+        centred, variance = self._centred(observations), self.parameters["variance"]
+        whitened = centred @ self.parameters["basis"]
+        floor, energy = NOVELTY_FLOOR * variance[0], whitened * whitened * variance
+        outside = np.maximum((centred * centred).sum(1) - energy.sum(1), 0)
+        return whitened, np.sqrt(energy @ (1 / (variance + floor)) + outside / floor)
+
+    def _centred(self, observations: NDArray[Any]) -> NDArray[Any]:
+        p = self.parameters
+        centred: NDArray[Any] = (self._describe(observations) - p["mean"]) / p["unit"]
+        return centred
+
+    def _describe(self, observations: NDArray[Any]) -> NDArray[Any]:
+        if self.embedding is not None:
+            return self.embedding(observations)
+        if "rows" in self.parameters:
+            return blur(self.parameters, observations)
+        return np.asarray(observations, dtype=np.float64)
+
+
+def _components(values: Array, most: int) -> tuple[Array, Array]:
+    """The largest variances about zero that are more than rounding, and their directions."""
+    variance, basis = eigh(values.T @ values / len(values), driver="evd")
+    variance, basis = variance[::-1][:most], basis[:, ::-1][:, :most]
+    real = variance > 1e-11 * variance[0]
+    return variance[real], basis[:, real]
+
+
+def _chunk_length(observations: NDArray[Any]) -> int:
+    return max(1, CHUNK_VALUES * len(observations) // max(observations.size, 1))
+
+
+def _chunks(observations: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    length = _chunk_length(observations)
+    for start in range(0, len(observations), length):
+        yield observations[start : start + length]

@@ -1,0 +1,84 @@
+"""Progress of a fit: shown on a terminal, and written down so that a killed fit can go on.
+
+A fit is a fixed sequence of steps, each a function of the data, the settings and the steps before
+it. So resuming is replaying: a step whose result is on disk is not computed again.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.layout import Parameters
+from ccf_agents.storage import PathLike, read_arrays, write_arrays
+
+KIND, VERSION = "fit checkpoint", 1
+
+
+class Journal:
+    def __init__(
+        self, folder: Path | None = None, key: str = "", bar: Progress | None = None
+    ) -> None:
+        self._folder, self._key, self._bar, self._count = folder, key, bar, 0
+
+    def step(self, compute: Callable[[], Parameters]) -> Parameters:
+        """The next step's named arrays: from an earlier run if it got this far."""
+        if self._folder is None:
+            return compute()
+        self._count += 1
+        path = self._folder / f"{self._key}-{self._count:05}.step"
+        if path.exists():
+            return read_arrays(path, KIND, VERSION)[1]
+        result = {name: np.asarray(value, order="C") for name, value in compute().items()}
+        write_arrays(path, KIND, VERSION, result, {})
+        return result
+
+    def show(self, activity: str, done: int = 0, total: int | None = None) -> None:
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], description=activity)
+            task = self._bar.tasks[0]
+            task.completed, task.total = done, total
+
+    def discard(self) -> None:
+        if self._folder is not None and self._folder.is_dir():
+            for path in self._folder.glob(f"{self._key}-*.step"):
+                path.unlink()
+            if not any(self._folder.iterdir()):
+                self._folder.rmdir()
+
+
+@contextmanager
+def open_journal(
+    folder: PathLike | None, rollouts: Rollouts, request: str, progress: bool
+) -> Iterator[Journal]:
+    """Steps are filed under a digest of the data and the `request`: no other fit reuses them."""
+    console = Console(stderr=True)
+    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    bar = Progress(*columns, console=console, transient=True)
+    shown = progress and console.is_terminal
+    if folder is None:
+        journal = Journal(bar=bar if shown else None)
+    else:
+        journal = Journal(Path(folder), _digest(rollouts, request), bar if shown else None)
+    if shown:
+        bar.add_task("Fitting", total=None)
+        bar.start()
+    try:
+        yield journal
+    finally:
+        if shown:
+            bar.stop()
+    journal.discard()
+
+
+def _digest(rollouts: Rollouts, request: str) -> str:
+    digest = hashlib.sha256(request.encode())
+    for array in (rollouts.observations, rollouts.actions, rollouts.lengths):
+        for start in range(0, len(array), 1000):
+            digest.update(np.ascontiguousarray(array[start : start + 1000]).data)
+    return digest.hexdigest()[:16]

@@ -1,0 +1,105 @@
+"""Rollouts as the learner sees them: scaled inputs, and stretches to train on or hold out."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.statespace import Array
+
+Index = NDArray[np.int64]
+
+ENOUGH_EPISODES = 10  # With fewer, each is split by time.
+MOST_HELD_OUT = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches:
+    """Runs of consecutive frames: `steps[i]` transitions from frame `first[i]` on."""
+
+    first: Index
+    steps: Index
+
+    def windows(self, steps: int, stride: int = 1) -> Index:
+        """Frame numbers (count, steps + 1) of windows; a stretch's last one ends with it."""
+        room = self.steps - steps
+        counts = np.where(room >= 0, -(-room // stride) + 1, 0)
+        owner = np.repeat(np.arange(len(counts)), counts)
+        position = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        starts = self.first[owner] + np.minimum(position * stride, room[owner])
+        windows: Index = starts[:, None] + np.arange(steps + 1)
+        return windows
+
+    def typical_steps(self) -> int:
+        """A length that the stretches holding three quarters of the transitions reach."""
+        ordered = np.sort(self.steps)
+        return int(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 4)])
+
+    def frames(self) -> Index:
+        return self.windows(0)[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Experience:
+    """Everything that fitting may use. True states are not in it."""
+
+    observations: NDArray[Any]
+    inputs: Array
+    """(frames, inputs), standardised; an episode's last frame repeats its last input."""
+    rewards: Array | None
+    """(frames,); NaN at an episode's last frame."""
+    input_origin: Array
+    input_unit: Array
+    episodes: Stretches
+    training: Stretches
+    held_out: Stretches
+
+    @classmethod
+    def split(cls, rollouts: Rollouts, share: float, seed: int) -> "Experience":
+        """Hold out `share` of the episodes or, if they are few, the end of each."""
+        steps = rollouts.lengths
+        episodes = Stretches(np.cumsum(steps + 1) - steps - 1, steps)
+        share = min(share, MOST_HELD_OUT / rollouts.transitions)
+        actions = np.asarray(rollouts.actions, dtype=np.float64)
+        origin, unit = actions.mean(0), actions.std(0)
+        ends = np.cumsum(steps)
+        inputs = (np.insert(actions, ends, actions[ends - 1], axis=0) - origin) / unit
+        rewards = None
+        if rollouts.rewards is not None:
+            rewards = np.insert(rollouts.rewards.astype(np.float64), ends, np.nan)
+        parts = _by_episode(episodes, share, seed) or _by_time(episodes, share)
+        return cls(rollouts.observations, inputs, rewards, origin, unit, episodes, *parts)
+
+    @property
+    def pictures(self) -> bool:
+        return self.observations.ndim > 2
+
+    def typical_steps(self) -> int:
+        return min(self.training.typical_steps(), self.held_out.typical_steps())
+
+
+def _by_episode(episodes: Stretches, share: float, seed: int) -> tuple[Stretches, Stretches] | None:
+    count = len(episodes.steps)
+    held = np.random.default_rng(seed).permutation(count) < max(2, round(share * count))
+    if count < ENOUGH_EPISODES or not share / 3 < episodes.steps[held].sum() / episodes.steps.sum() < 0.4:
+        return None
+    first, steps = episodes.first, episodes.steps
+    return Stretches(first[~held], steps[~held]), Stretches(first[held], steps[held])
+
+
+def _by_time(episodes: Stretches, share: float) -> tuple[Stretches, Stretches]:
+    """Hold out the last `share` of all transitions, in one piece so that it stays long."""
+    ends = np.cumsum(episodes.steps)
+    held = np.clip(ends - int((1 - share) * ends[-1]), 0, episodes.steps)
+    kept = episodes.steps - held
+    training = Stretches(episodes.first[kept > 0], kept[kept > 0])
+    return training, Stretches((episodes.first + kept)[held > 0], held[held > 0])
+
+
+def thin(index: Index, most: int) -> Index:
+    """At most `most` rows of `index`, evenly spread."""
+    if len(index) <= most:
+        return index
+    return index[np.linspace(0, len(index) - 1, most).astype(np.int64)]
