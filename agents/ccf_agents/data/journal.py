@@ -49,15 +49,17 @@ def collect_to_file(
     first = next(step_env(env, excitation, **plan))
     inputs = len(excitation.bounds[0])
     settings = {**identity, **plan, "bounds": np.array(excitation.bounds).tolist()}
-    settings["layout"] = [first.observation.shape, np.size(first.state), _VERSION]
+    states = 0 if first.state is None else len(first.state)
+    settings["layout"] = [first.observation.shape, states, _VERSION]
     del settings["steps"]  # A run may resume with more or fewer.
+    # The journal and the finished file exist together for a moment.
+    written = sum(file.stat().st_size for file in journal_folder(path).glob("*.bin"))
+    check_free_space(path, 2 * plan["steps"] * first.observation.nbytes - written)
     with ExitStack() as files:
         journal = _Journal(journal_folder(path), settings, files)
         recorder = journal.open(first, inputs, restart)
         done, episodes = _trim(recorder, plan["steps"])
         progress(done)
-        # The journal and the finished file exist together for a moment.
-        check_free_space(path, (2 * plan["steps"] - done) * first.observation.nbytes)
         rest = {**plan, "steps": plan["steps"] - done, "first_episode": episodes}
         journal.record(recorder, step_env(env, excitation, **rest), lambda n: progress(done + n))
         recorder.rollouts(excitation.bounds, step_seconds(env), keep_rewards).save(path)

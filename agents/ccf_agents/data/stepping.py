@@ -96,13 +96,13 @@ class _Batch:
             step = actions[index].ravel(), float(rewards[index]), bool(terminated[index])
             self.running[index].append(Sample(seen.observation, seen.state, *step))
         self.starts = np.array([not samples for samples in self.running])
-        for index in np.flatnonzero(ended):
+        for index in np.flatnonzero(ended).tolist():
             self.finish(index)
         if self.mode is not AutoresetMode.NEXT_STEP:
             self.starts = ended
         if self.mode is AutoresetMode.DISABLED and ended.any():
             self.obs, info = self.env.reset(options={"reset_mask": ended.copy()})
-        for index in np.flatnonzero(self.starts):
+        for index in np.flatnonzero(self.starts).tolist():
             self.running[index] = [_row(self.obs, info, index)]
         return len(moved)
 

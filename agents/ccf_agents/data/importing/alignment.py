@@ -54,7 +54,7 @@ def choose_instants(
         return slower.instants(), slower.period
     start = _first_change(rows.times, inputs)
     stride = round(dt / rows.period)
-    if rows.steady and stride and math.isclose(stride * rows.period, dt, rel_tol=0.01):
+    if rows.steady and stride and math.isclose(stride * rows.period, dt, rel_tol=0.005):
         instants = rows.instants()
         return instants[np.searchsorted(instants, start) % stride :: stride], dt
     return even_instants((start + 1e-6 * dt) % dt - 1e-6 * dt, rows.times[-1], dt), dt

@@ -13,6 +13,7 @@ _MISSING = re.compile(
     r"|-+|—|\?|[+-]?(nan|inf|infinity|∞)|n/?a|<na>|nat|null|none|#n/a|#[a-z/0]+[!?]", re.IGNORECASE
 )
 _NUMERIC = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_WELL_FORMED = re.compile(r"[+-]?(\d+([.,]\d{3})*([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _OTHER = {".": ",", ",": "."}
 
@@ -32,7 +33,7 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
-    return _NUMERIC.fullmatch(_tidy(cell)) is not None
+    return _WELL_FORMED.fullmatch(_tidy(cell)) is not None
 
 
 def decimal_mark(columns: Sequence[Sequence[str]], delimiter: str) -> str | None:

@@ -24,6 +24,7 @@ _UNITS = {
     "s": "s sec secs second seconds",
     "min": "min mins minute minutes",
     "h": "h hr hrs hour hours",
+    "d": "day days",
 }
 _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split()}
 _TIME_WORDS = {"t", "time", "times", "timestamp", "stamp", "datetime", "clock", "elapsed"}
@@ -56,6 +57,15 @@ def to_seconds(values: Floats, unit: str | None) -> Floats:
         size = np.nanmax(np.abs(values), initial=0)
         unit = next((u for u in ("ns", "us", "ms") if 1e9 <= size * SECONDS[u] < 1e10), "s")
     return values * SECONDS[unit]
+
+
+def check_not_serial(values: Floats) -> None:
+    """Refuse what may be a spreadsheet's dates, which count days, or seconds since midnight."""
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) > 1 and 36526 < values[known[0]] < 73050:  # The years 2000 to 2099.
+        step = np.median(np.abs(np.diff(values[known])))
+        if step < 9e-4:  # Steps of a minute or less, or else a rate above a kilohertz.
+            raise CellError(known[0], "may be a spreadsheet's date; pass --time-unit d or s")
 
 
 def read_clock(cells: Sequence[str], unit: str | None) -> Floats:

@@ -83,6 +83,8 @@ def _prepared(pictures: Iterator[Picture], settings: ImportSettings) -> Iterator
 def _decode(path: Path, times: list[float], notes: list[str]) -> Iterator[Picture]:
     """Yield the frames, upright as a player shows them, and append their times to `times`."""
     av = import_extra("av", "video")
+    if not path.stat().st_size:
+        raise ValueError("it cannot be read as a video: it is empty")
     try:
         # An open file, because FFmpeg would take a name like "rec:1.mp4" for a protocol.
         with path.open("rb") as file, av.open(file) as container:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from ccf_agents.data.importing.cells import is_missing
 from ccf_agents.data.importing.rows import DELIMITERS, Row, split_rows
 
 _SAMPLE_LINES = 500
@@ -64,7 +65,7 @@ def _sample(text: str, delimiter: str) -> list[Row]:
 
 
 def _share_of_values(rows: list[Row]) -> float:
-    cells = sum(len(row.cells) for row in rows[-50:] if not row.comment)
+    cells = sum(not is_missing(c) for row in rows[-50:] if not row.comment for c in row.cells)
     return sum(row.values() for row in rows[-50:]) / max(cells, 1)
 
 

@@ -1,8 +1,6 @@
 """Read the columns of a CSV log."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import dropwhile
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +8,10 @@ from numpy.typing import NDArray
 
 from ccf_agents.data.arrays import Floats
 from ccf_agents.data.importing import clock
-from ccf_agents.data.importing.cells import CellError, decimal_mark, is_missing, read_numbers
+from ccf_agents.data.importing.body import Body, read_body
+from ccf_agents.data.importing.cells import CellError, decimal_mark, read_numbers
 from ccf_agents.data.importing.header import Header, find_header
-from ccf_agents.data.importing.rows import Row, read_text, split_rows
+from ccf_agents.data.importing.rows import Row, read_text
 from ccf_agents.data.importing.settings import ImportSettings
 from ccf_agents.data.wording import counted
 
@@ -29,15 +28,6 @@ class Log:
     output_names: tuple[str, ...]
 
 
-@dataclass
-class _Body:
-    """The wanted cells of each row of data, and the text rows just under the header."""
-
-    lines: list[int] = field(default_factory=list)
-    cells: list[tuple[str, ...]] = field(default_factory=list)
-    units: list[Row] = field(default_factory=list)
-
-
 def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str]) -> Log:
     """Read the inputs, the times if there are any, and unless it was `filmed` the outputs."""
     text = read_text(path)
@@ -45,7 +35,7 @@ def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str
     signals = _signal_columns(header, settings, filmed)
     timed = _time_column(header, settings.time, signals)
     columns = signals if timed is None else [*signals, timed]
-    body = _read_body(text, header, columns, timed is not None, notes)
+    body = read_body(text, header, columns, timed is not None, filmed, notes)
     values = _read_values(body, header, columns, timed, settings)
     inputs, count = len(settings.inputs), len(signals)
     times = "no time column" if timed is None else f"times from column {header.names[timed]!r}"
@@ -92,52 +82,8 @@ def _names(header: Header, columns: list[int], wanted: tuple[str, ...]) -> tuple
     return tuple(header.names[column] if name.isdecimal() else name for column, name in pairs)
 
 
-def _read_body(
-    text: str, header: Header, columns: list[int], timed: bool, notes: list[str]
-) -> _Body:
-    body = _Body()
-    rows = dropwhile(lambda row: row.line <= header.line, split_rows(text, header.delimiter))
-    for row in _data_rows(rows, header, body.units):
-        if len(row.cells) > len(header.names) and row.values():
-            raise ValueError(
-                f"line {row.line} has {len(row.cells)} cells under {len(header.names)} column "
-                "names; name every column, and save decimal commas with semicolons between cells"
-            )
-        if row.cells or not timed:  # With times, an empty row that lost a sample shows as a gap.
-            body.lines.append(row.line)
-            body.cells.append(tuple(row.cells[k] if k < len(row.cells) else "" for k in columns))
-    _drop_footer(body, notes)
-    if len(body.lines) < 2:
-        raise ValueError(f"it has {counted(len(body.lines), 'row')} of data; at least 2 are needed")
-    return body
-
-
-def _data_rows(rows: Iterator[Row], header: Header, units: list[Row]) -> Iterator[Row]:
-    """Skip comments and rows of units. A repeated header is a break: it comes as an empty row."""
-    started = False
-    for row in rows:
-        if row.cells == header.names or (started and any(row.cells == u.cells for u in units)):
-            if started:
-                yield Row(row.line, [], comment=False)
-        elif row.comment:
-            continue
-        elif started or row.values():
-            started = True
-            yield row
-        elif not all(map(is_missing, row.cells)):
-            units.append(row)
-
-
-def _drop_footer(body: _Body, notes: list[str]) -> None:
-    """Drop empty rows at the end, and lines of text such as "End of log"."""
-    while body.lines and not Row(0, list(body.cells[-1]), comment=False).values():
-        line, cells = body.lines.pop(), body.cells.pop()
-        if any(cells):
-            notes.append(f"ignored line {line}, which has no numbers and ends the table")
-
-
 def _read_values(
-    body: _Body, header: Header, columns: list[int], timed: int | None, settings: ImportSettings
+    body: Body, header: Header, columns: list[int], timed: int | None, settings: ImportSettings
 ) -> Floats:
     cells = list(zip(*body.cells, strict=True))
     given = {"point": ".", "comma": ",", None: None}[settings.decimal]
@@ -152,13 +98,19 @@ def _read_values(
                 values[:, k] = read_numbers(texts, mark, insist=given is not None)
                 if is_time:
                     unit = settings.time_unit or _stated_unit(header, body.units, column)
-                    values[:, k] = clock.to_seconds(values[:, k], unit)
+                    values[:, k] = _seconds(values[:, k], unit)
         except CellError as error:
             place = f"line {body.lines[error.index]}, column {name!r}"
             raise ValueError(f"{place}: {texts[error.index][:40]!r} {error}") from None
         if np.isnan(values[:, k]).all():
             raise ValueError(f"column {name!r} has no values")
     return values
+
+
+def _seconds(values: Floats, unit: str | None) -> Floats:
+    if unit is None:
+        clock.check_not_serial(values)
+    return clock.to_seconds(values, unit)
 
 
 def _stated_unit(header: Header, units: list[Row], column: int) -> str | None:

@@ -44,7 +44,7 @@ def assemble(
     else:
         blend = _locate_outputs(log, rows, instants, settings.max_gap)
     usable = ~np.isnan(actions).any(axis=1) & blend.known[:-1] & blend.known[1:]
-    usable &= np.diff(instants) < 1.5 * dt
+    usable &= np.abs(np.diff(instants) / dt - 1) <= 0.5
     kept, lengths = split_runs(usable)
     _report(usable, lengths, rows, shots, dt, notes)
     return Rollouts(
@@ -87,16 +87,15 @@ def _read_inputs(
 def _locate_frames(
     shots: Clock, instants: Floats, dt: float, settings: ImportSettings, notes: list[str]
 ) -> Blend:
-    """Bridge one dropped frame, or as many as fit in a step and a quarter."""
-    longest = settings.max_gap or max(2.5 * shots.period, shots.longest, 1.25 * dt)
+    """Bridge one dropped frame, or as many as fit in a step and a half."""
+    longest = settings.max_gap or max(2.5 * shots.period, shots.longest, 1.5 * dt)
     intervals = np.diff(shots.times)
     missed = np.rint(intervals[intervals > shots.longest] / shots.period) - 1
     if missed.size:
-        holes = counted(int((intervals > longest).sum()), "hole")
-        notes.append(
-            f"{counted(int(missed.sum()), 'frame')} missing, bridged except for {holes} longer "
-            f"than {longest:.3g} s (--max-gap)"
-        )
+        holes = int((intervals > longest).sum())
+        left = f"{counted(holes, 'hole')} longer than {longest:.3g} s (--max-gap)"
+        fate = f"bridged but for {left}" if holes else "all bridged"
+        notes.append(f"{counted(int(missed.sum()), 'frame')} missing, {fate}")
     blend = locate(shots.times, instants, longest, _SAME_INSTANT * shots.period)
     return blend._replace(weight=np.rint(blend.weight)) if settings.nearest else blend
 

@@ -15,6 +15,7 @@ from ccf_agents.limits import MAX_LOG_BYTES
 DELIMITERS = (",", ";", "\t", "|", " ")
 
 _COMMENT = re.compile(r"(#+|%|//|```)\s*")
+_BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -46,12 +47,13 @@ def read_text(path: Path) -> str:
         text = data.decode(_encoding(data))
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")
-    text = text.replace("\ufeff", "").rstrip("\0\x1a")  # A logger that lost power pads its file.
-    if "\0" in text:
+    text = text.rstrip("\0\x1a")  # A logger that lost power pads its file.
+    if len(_BINARY.findall(opening := text[:4096])) > 2 + 0.02 * len(opening):
         raise ValueError("it is not a text file; a log must be CSV")
+    text = text.replace("\ufeff", "").replace("\0", "")
     if not text.strip():
         raise ValueError("it is empty")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub("\r\r?\n|\r", "\n", text)
 
 
 def split_rows(text: str, delimiter: str) -> Iterator[Row]:

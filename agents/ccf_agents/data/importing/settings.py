@@ -8,8 +8,8 @@ from typing import Literal
 from ccf_agents.data.shrinking import SIZE
 from ccf_agents.limits import MAX_HORIZON, MAX_IMAGE_SIDE, MAX_INPUTS, MAX_SIGNALS, check_count
 
-TimeUnit = Literal["ns", "us", "ms", "s", "min", "h"]
-SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
+TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d"]
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class ImportSettings:
     """Seconds from the log's first row to the first frame: one value, or one a recording."""
     max_gap: float | None = None
     """Split where rows or frames are further apart than this many seconds. Default: split at a
-    missing row, and bridge one or two missing frames."""
+    missing row, and bridge a short run of dropped frames."""
     nearest: bool = False
     """Take the nearest frame to each instant instead of blending the two around it."""
     crop: tuple[int, int, int, int] | None = None

@@ -59,6 +59,8 @@ def even_instants(start: float, end: float, dt: float) -> Floats:
 def order_rows(log: Log, filmed: bool, notes: list[str]) -> Log:
     """Return the rows that have a time, in strictly increasing order."""
     assert log.times is not None
+    if filmed and np.isnan(log.times[0]):
+        raise ValueError(f"line {log.lines[0]} has no time, and the video is aligned to that row")
     keep = np.flatnonzero(~np.isnan(log.times))
     if untimed := len(log.times) - len(keep):
         notes.append(f"dropped {counted(untimed, 'row')} without a time")

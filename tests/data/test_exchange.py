@@ -1,0 +1,133 @@
+"""npz files and Minari datasets, in and out."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import gymnasium as gym
+import minari
+import numpy as np
+import pytest
+
+from ccf_agents import Rollouts
+from ccf_agents.data.importing import import_recordings
+
+Y, U = np.arange(12.0), -np.arange(12.0)
+
+
+@pytest.fixture(autouse=True)
+def minari_root(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(arrays, **options):
+        np.savez(tmp_path / "a.npz", **arrays)
+        return import_recordings(tmp_path / "a.npz", **options).rollouts
+
+    return run
+
+
+@pytest.mark.parametrize("bare", [False, True])
+@pytest.mark.parametrize("target", ["a.npz", "folder", "minari:rig/a-v0"])
+def test_export_then_import_loses_nothing(ccf, sample, assert_same, target, bare):
+    original = Rollouts.from_arrays([Y], [U[:-1]], output_names=["y"]) if bare else sample
+    original.save("a")
+    assert ccf("export", "a", "--out", target)[0] == 0
+    assert ccf("import", target, "--out", "b")[0] == 0
+    assert_same(Rollouts.load("b"), original)
+
+
+def test_minari_itself_loads_our_pictures_losslessly(ccf, sample):
+    pictures = np.random.default_rng(0).integers(0, 256, (7, 40, 40, 3), dtype=np.uint8)
+    replace(sample, observations=pictures).save("a")
+    ccf("export", "a", "--out", "minari:rig/a-v0")
+    first, second = minari.load_dataset("rig/a-v0")
+    np.testing.assert_array_equal(second.observations, pictures[3:])
+    assert (first.terminations.tolist(), second.truncations[-1]) == ([False, True], True)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_dataset_that_minari_made():
+    env = gym.make("Pendulum-v1")
+    seen = [env.reset(seed=0)[0], *(env.step(np.float32([0.5]))[0] for _ in range(3))]
+    episode = minari.data_collector.EpisodeBuffer(
+        observations=np.array(seen),
+        actions=np.full((3, 1), 0.5, np.float32),
+        rewards=[0.0, 1.0, 2.0],
+        terminations=[False] * 3,
+        truncations=[False, False, True],
+    )
+    minari.create_dataset_from_buffers("swing-v0", [episode], env)
+    rollouts, _ = import_recordings("minari:swing-v0", dt=0.05)
+    np.testing.assert_array_equal(rollouts.observations, seen)
+    np.testing.assert_equal(rollouts.action_bounds, ([-2], [2]))
+    assert (rollouts.dt, len(rollouts.rewards)) == (0.05, 3)
+
+
+def test_export_replaces_only_a_dataset_and_only_when_asked(ccf, sample):
+    sample.save("a")
+    Path("mine").mkdir()
+    assert "not a Minari dataset" in ccf("export", "a", "--out", "mine", "--overwrite")[1]
+    statuses = [ccf("export", "a", "--out", "b", *flag)[0] for flag in ([], [], ["--overwrite"])]
+    assert statuses == [0, 1, 0]
+    assert sorted(path.name for path in Path().iterdir()) == ["a", "b", "mine"]
+
+
+def test_a_damaged_dataset_is_named(ccf, sample):
+    sample.save("a")
+    ccf("export", "a", "--out", "b")
+    Path("b/data/main_data.hdf5").write_text("x")
+    assert "b: Minari cannot read it" in ccf("import", "b", "--out", "c")[1]
+    Path("b/data/metadata.json").write_text(json.dumps({"env_spec": "{}"}))
+    assert "does not state its spaces" in ccf("import", "b", "--out", "c")[1]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "options", "lengths"),
+    [
+        ({"y": Y, "u": U}, {}, [11]),
+        ({"Obs": Y[:, None], "Actions": U[:-1, None], "notes": np.array([{}])}, {}, [11]),
+        ({"th": Y, "volts": U}, {"inputs": "volts", "outputs": "th"}, [11]),
+        ({"obs": Y.reshape(3, 4, 1), "actions": U.reshape(3, 4, 1)}, {}, [3, 3, 3]),
+        ({"obs": Y.reshape(3, 4, 1), "actions": U.reshape(3, 4)[:, :3]}, {}, [3, 3, 3]),
+        ({"obs": Y, "actions": U, "terminals": Y == 4, "timeouts": Y == 7}, {}, [4, 2, 3]),
+    ],
+)
+def test_npz_layouts(read, arrays, options, lengths):
+    rollouts = read(arrays, **options)
+    assert rollouts.lengths.tolist() == lengths
+    for index in range(len(rollouts)):
+        episode = rollouts.episode(index)
+        np.testing.assert_array_equal(episode.actions, -episode.observations[:-1])
+
+
+def test_ready_episodes_are_subsampled(read):
+    rollouts = read({"y": Y, "u": U, "rewards": Y, "t": Y / 10}, subsample=3)
+    assert (rollouts.observations.ravel().tolist(), rollouts.rewards[1]) == ([0, 3, 6, 9], 12)
+    assert rollouts.actions.ravel().tolist() == [-1, -4, -7]
+    assert rollouts.dt == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"th": Y, "u": U}, "choose --outputs from th, u"),
+        ({"y": np.array([[1], [1, 2]], dtype=object), "u": U}, "pickled"),
+        ({"y": Y, "u": U[:5]}, "12 observations and 5 actions"),
+        ({"y": Y, "u": U, "t": Y**2}, "unevenly spaced"),
+        ({"y": np.zeros((5, 21)), "u": np.zeros((5, 20))}, "may be episodes"),
+    ],
+)
+def test_bad_npz_files_name_the_cause(read, arrays, message):
+    with pytest.raises(ValueError, match=message):
+        read(arrays)
+
+
+def test_a_cut_off_npz_file_is_named(read, tmp_path):
+    read({"y": Y, "u": U})
+    path = tmp_path / "a.npz"
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(ValueError, match="cut off"):
+        import_recordings(path)

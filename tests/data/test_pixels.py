@@ -1,0 +1,48 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from ccf_agents import collect, pixel_env
+from ccf_agents.cli.environment import make_env, parse_options
+from ccf_agents.data.shrinking import shrink
+
+
+def test_repeated_steps_match_the_bare_env():
+    env, bare = pixel_env("Pendulum-v1", 3), gym.make("Pendulum-v1", render_mode="rgb_array")
+    env.reset(seed=3)
+    bare.reset(seed=3)
+    action = np.array([1.5], np.float32)
+    obs, reward, *_ = env.step(action)
+    assert reward == pytest.approx(sum(bare.step(action)[1] for _ in range(3)))
+    assert obs in env.observation_space
+    np.testing.assert_array_equal(obs, shrink(bare.render(), 64))
+    assert collect(env, steps=2).dt == pytest.approx(0.15)
+    assert gym.make(env.spec).observation_space == env.observation_space
+
+
+def test_repeats_stop_at_the_end_of_an_episode():
+    env = pixel_env("Pendulum-v1", 3, max_episode_steps=4)
+    assert collect(env, steps=4, episode_steps=None).lengths.tolist() == [2, 2]
+
+
+def test_shrinking_keeps_light_and_sub_pixel_motion():
+    centres = []
+    for left in range(30, 40):
+        picture = np.zeros((60, 100, 3), np.uint8)
+        picture[:, left : left + 10] = 255
+        small = shrink(picture, 64)
+        assert small.shape == (38, 64, 3)
+        assert small.mean() == pytest.approx(picture.mean(), rel=0.002)
+        centres.append(np.average(np.arange(64), weights=small[0, :, 0]))
+    np.testing.assert_allclose(np.diff(centres), 0.64, atol=0.04)
+
+
+def test_commands_reach_our_envs_directly_and_others_through_pictures():
+    assert make_env("CCF-MassSpring-v0", ["obs_type=state"]).observation_space.shape == (2,)
+    other = make_env("Pendulum-v1", ["size=40", "g=5.5"])
+    assert (other.observation_space.shape, other.unwrapped.g) == ((40, 40, 3), 5.5)
+
+
+def test_options_are_literals_or_text():
+    parsed = parse_options(["system-seed=3", "view=position", "a=false", "b=(1,2.5)"])
+    assert parsed == {"system_seed": 3, "view": "position", "a": False, "b": (1, 2.5)}
