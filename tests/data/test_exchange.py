@@ -1,5 +1,6 @@
 """npz files and Minari datasets, in and out."""
 
+import io
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,8 @@ import gymnasium as gym
 import minari
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ccf_agents import Rollouts
 from ccf_agents.data.importing import import_recordings
@@ -131,3 +134,23 @@ def test_a_cut_off_npz_file_is_named(read, tmp_path):
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(ValueError, match="cut off"):
         import_recordings(path)
+
+
+@pytest.fixture(scope="module")
+def damaged_path(tmp_path_factory):
+    return tmp_path_factory.mktemp("npz") / "a.npz"
+
+
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(place=st.integers(0, 1000), byte=st.integers(0, 255))
+def test_a_damaged_byte_gives_the_right_numbers_or_a_value_error(damaged_path, place, byte):
+    file = io.BytesIO()
+    np.savez_compressed(file, y=Y, u=U)
+    content = bytearray(file.getvalue())
+    content[place % len(content)] = byte
+    damaged_path.write_bytes(content)
+    try:
+        rollouts, _ = import_recordings(damaged_path)
+    except ValueError:
+        return
+    np.testing.assert_array_equal(rollouts.observations.ravel(), Y)

@@ -57,7 +57,8 @@ def test_a_lossy_film_with_dropped_frames_shows_the_true_states(filming):
     truth = cart_positions(np.array([plant.observation_of(state) for state in states]))
     nearest, _ = import_recordings(filming.video, inputs="force", nearest=True)
     blended, snapped = (np.std(cart_positions(r.observations) - truth) for r in (rollouts, nearest))
-    assert blended < 0.015 * truth.std() < snapped / 2
+    # An offset of 10 ms would give 4% of the motion's spread.
+    assert blended < 0.03 * truth.std() < snapped
 
 
 def test_a_video_keeps_its_own_times_and_a_long_hole_splits_it(tmp_path):

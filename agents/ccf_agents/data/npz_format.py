@@ -83,7 +83,7 @@ def _load_array(archive: zipfile.ZipFile, member: str) -> NDArray[Any]:
     try:
         with archive.open(member) as file:
             return np.lib.format.read_array(file, allow_pickle=False)
-    except (ValueError, MemoryError, OverflowError) as error:
+    except (ValueError, MemoryError, OverflowError, OSError) as error:
         if "allow_pickle" in str(error):
             raise ValueError(
                 f"{member} holds pickled objects, which are not loaded; save episodes of "

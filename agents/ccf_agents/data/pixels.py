@@ -50,6 +50,9 @@ def make_or_explain(env_id: str, **kwargs: Any) -> gym.Env[Any, Any]:
         return gym.make(env_id, **kwargs)
     except (gym.error.Error, ImportError) as error:
         raise ValueError(f"cannot make {env_id}: {error}") from error
+    except TypeError as error:  # Gymnasium appends every argument to the env's own message.
+        reason = str(error).partition(" was raised from the environment creator")[0]
+        raise TypeError(f"cannot make {env_id}: {reason}") from error
 
 
 @contextmanager

@@ -1,21 +1,19 @@
 """Episodes of observations and the actions between them."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ccf_agents.data import checks
 from ccf_agents.data.arrays import (
     Floats,
     as_bounds,
-    as_numbers,
     as_observations,
     as_vectors,
     join_episodes,
@@ -72,19 +70,19 @@ class Rollouts:
         checked = {
             "observations": observations,
             "actions": actions,
-            "lengths": _as_lengths(self.lengths),
-            "terminated": _as_flags(self.terminated),
+            "lengths": checks.as_lengths(self.lengths),
+            "terminated": checks.as_flags(self.terminated),
             "action_bounds": as_bounds(self.action_bounds, inputs),
-            "rewards": None if self.rewards is None else _as_rewards(self.rewards),
+            "rewards": None if self.rewards is None else checks.as_rewards(self.rewards),
             "states": None if self.states is None else as_vectors("states", self.states),
-            "dt": None if self.dt is None else check_dt(self.dt),
-            "input_names": _as_names("input_names", self.input_names, inputs),
-            "output_names": _as_names("output_names", self.output_names, outputs),
+            "dt": None if self.dt is None else checks.as_dt(self.dt),
+            "input_names": checks.as_names("input_names", self.input_names, inputs),
+            "output_names": checks.as_names("output_names", self.output_names, outputs),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
-        _check_rows(self)
-        _check_within_bounds(actions, *self.action_bounds)
+        checks.check_rows(self)
+        checks.check_within_bounds(actions, *self.action_bounds)
 
     @classmethod
     def from_arrays(
@@ -111,16 +109,22 @@ class Rollouts:
         if action_bounds is None:
             action_bounds = flat_actions.min(axis=0), flat_actions.max(axis=0)
         return cls(
-            observations=_join("observations", observations, lengths, extra=1),
+            observations=checks.join_matching("observations", observations, lengths, extra=1),
             actions=flat_actions,
             lengths=lengths,
-            terminated=_as_flags(np.zeros_like(lengths) if terminated is None else terminated),
+            terminated=checks.as_flags(
+                np.zeros_like(lengths) if terminated is None else terminated
+            ),
             action_bounds=as_bounds(action_bounds, flat_actions.shape[1]),
-            rewards=None if rewards is None else _join("rewards", rewards, lengths, extra=0),
-            states=None if states is None else _join("states", states, lengths, extra=1),
+            rewards=None
+            if rewards is None
+            else checks.join_matching("rewards", rewards, lengths, extra=0),
+            states=None
+            if states is None
+            else checks.join_matching("states", states, lengths, extra=1),
             dt=dt,
-            input_names=_as_names("input_names", input_names),
-            output_names=_as_names("output_names", output_names),
+            input_names=checks.as_names("input_names", input_names),
+            output_names=checks.as_names("output_names", output_names),
         )
 
     @classmethod
@@ -130,7 +134,9 @@ class Rollouts:
         With a `scratch` folder, the observations go to a temporary file there, not to memory.
         """
         parts = list(parts)
-        _check_joinable(parts)
+        if not all(isinstance(part, Rollouts) for part in parts):
+            raise TypeError(f"can only concatenate Rollouts, not {parts!r:.60}")
+        checks.check_joinable(parts)
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts])
             for name in _ARRAYS
@@ -198,108 +204,3 @@ class Rollouts:
     @cached_property
     def _ends(self) -> NDArray[np.int64]:
         return np.cumsum(self.lengths)
-
-
-def check_dt(dt: object) -> float:
-    """Return `dt` as a float, refusing all but positive, finite numbers."""
-    if isinstance(dt, bool) or not isinstance(dt, Real):
-        raise TypeError(f"dt must be a positive number of seconds, not {dt!r}")
-    if not 0 < float(dt) < math.inf:
-        raise ValueError(f"dt must be a positive number of seconds, not {dt}")
-    return float(dt)
-
-
-def _join(name: str, episodes: Any, lengths: NDArray[np.int64], extra: int) -> NDArray[Any]:
-    flat, rows = join_episodes(name, episodes)
-    if len(rows) != len(lengths):
-        raise ValueError(
-            f"there are {len(rows)} episodes of {name} but {len(lengths)} of actions; the first "
-            "axis is the episode, so put a single episode in a list"
-        )
-    if (wrong := np.flatnonzero(rows != lengths + extra)).size:
-        index = wrong[0]
-        raise ValueError(
-            f"episode {index} has {lengths[index]} actions, so it needs "
-            f"{lengths[index] + extra} {name}, not {rows[index]}"
-        )
-    return flat
-
-
-def _as_lengths(values: ArrayLike) -> NDArray[np.int64]:
-    lengths = as_numbers("lengths", values)
-    if lengths.ndim != 1 or lengths.dtype.kind not in "iu" or not lengths.size:
-        raise ValueError(f"lengths must be one whole number an episode, not {lengths!r:.60}")
-    check_count("an episode's number of transitions", lengths.min(), MAX_TRANSITIONS)
-    check_count("an episode's number of transitions", lengths.max(), MAX_TRANSITIONS)
-    check_count("the number of transitions", lengths.sum(), MAX_TRANSITIONS)
-    return lengths.astype(np.int64)
-
-
-def _as_flags(values: ArrayLike) -> NDArray[np.bool_]:
-    flags = as_numbers("terminated flags", values)
-    if flags.ndim != 1:
-        raise ValueError(f"terminated must be one flag an episode, not shape {flags.shape}")
-    return flags != 0  # type: ignore[no-any-return]
-
-
-def _as_rewards(values: ArrayLike) -> Floats:
-    rewards = as_vectors("rewards", values)
-    if rewards.shape[1] != 1:
-        raise ValueError(f"rewards must be one number a step, not {rewards.shape[1]}")
-    return rewards[:, 0]
-
-
-def _as_names(
-    field: str, names: Sequence[str] | None, count: int | None = None
-) -> tuple[str, ...] | None:
-    if names is None:
-        return None
-    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
-        raise TypeError(f"{field} must be a list of strings, not {names!r}")
-    if count is not None and len(names) != count:
-        raise ValueError(f"{field} must have {count} names, not {list(names)}")
-    return tuple(names)
-
-
-def _check_rows(rollouts: Rollouts) -> None:
-    episodes, steps = len(rollouts.lengths), int(rollouts.lengths.sum())
-    needed = {"observations": steps + episodes, "states": steps + episodes}
-    needed |= {"actions": steps, "rewards": steps, "terminated": episodes}
-    for name, rows in needed.items():
-        array = getattr(rollouts, name)
-        if array is not None and len(array) != rows:
-            raise ValueError(
-                f"{episodes} episodes of {steps} transitions in all need {rows} rows of {name}, "
-                f"not {len(array)}"
-            )
-
-
-def _check_within_bounds(actions: Floats, low: Floats, high: Floats) -> None:
-    slack = 1e-6 * np.maximum(np.abs(low), np.abs(high))  # float32 rounding of a bound
-    outside = (actions < low - slack) | (actions > high + slack)
-    if outside.any():
-        row, column = np.argwhere(outside)[0]
-        raise ValueError(
-            f"input {column} is {actions[row, column]:g} at step {row}, outside its "
-            f"action_bounds [{low[column]:g}, {high[column]:g}]"
-        )
-
-
-def _check_joinable(parts: Sequence[Rollouts]) -> None:
-    if not parts:
-        raise ValueError("there are no rollouts to concatenate; give at least one")
-    if not all(isinstance(part, Rollouts) for part in parts):
-        raise TypeError(f"can only concatenate Rollouts, not {[type(p).__name__ for p in parts]}")
-    traits: dict[str, set[Any]] = {
-        "observation shapes": {part.observations.shape[1:] for part in parts},
-        "numbers of inputs": {part.actions.shape[1] for part in parts},
-        "state sizes": {part.states.shape[1] for part in parts if part.states is not None},
-        "input names": {part.input_names for part in parts if part.input_names},
-        "output names": {part.output_names for part in parts if part.output_names},
-    }
-    for name, values in traits.items():
-        if len(values) > 1:
-            raise ValueError(f"cannot join rollouts with different {name}: {sorted(values)}")
-    steps = sorted(part.dt for part in parts if part.dt)
-    if steps and not math.isclose(steps[0], steps[-1], rel_tol=2e-3):
-        raise ValueError(f"cannot join rollouts with different dt: {steps[0]:g} and {steps[-1]:g}")
