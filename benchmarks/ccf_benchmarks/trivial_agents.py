@@ -11,7 +11,7 @@ def batch_shape(space: gym.Space[Any], obs: Any) -> tuple[int, ...]:
     """() if `obs` is one observation from `space`, and (n,) if it is a batch of n."""
     if isinstance(space, gym.spaces.Dict):
         space, obs = space["observation"], obs["observation"]
-    return np.shape(obs)[: np.ndim(obs) - len(space.shape or ())]
+    return tuple(np.shape(obs)[: np.ndim(obs) - len(space.shape or ())])
 
 
 class _Blind:

@@ -3,6 +3,7 @@
 from ccf_agents.control.agent import MPCAgent
 from ccf_agents.control.costs import QuadraticCost
 from ccf_agents.control.memory import Memory, Status
+from ccf_agents.control.rounds import learn_in_rounds
 from ccf_agents.control.settings import ControlSettings
 
-__all__ = ["ControlSettings", "MPCAgent", "Memory", "QuadraticCost", "Status"]
+__all__ = ["ControlSettings", "MPCAgent", "Memory", "QuadraticCost", "Status", "learn_in_rounds"]

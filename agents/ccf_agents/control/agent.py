@@ -119,14 +119,17 @@ class MPCAgent:
         if frame is None:
             return self._default_goal
         known = None if memory is None else memory.goal
-        if known is not None and np.array_equal(known.frames, frame[None]):
+        unchanged = known is not None and np.array_equal(known.frames, frame[None])
+        if known is not None and unchanged and len(known.reference) == 1:
             return known
         if not observations.finite(frame[None])[0]:
             raise ValueError('obs["goal"] must be finite, and holds NaN or infinity')
         goal = self._goal_reader.read(frame[None])
         if goal.doubt:
             self._warn_once("goal", goal.doubt)
-        return goal
+        if memory is None or known is None or unchanged or memory.goal_steps > 0:
+            return goal
+        return self._goal_reader.moving(goal, known)  # it has not stood still for two steps
 
     def _step(
         self, outputs: Array, novelty: float, goal: Goal | None, old: Memory | None
@@ -141,7 +144,7 @@ class MPCAgent:
         # At a goal, the model's own error in the steady input is a disturbance, so there is one.
         chance = self.settings.disturbance_chance if goal is None else 1.0
         latent, disturbance = self._estimator.estimate(belief, chance)
-        plan, action = self._act(latent, disturbance, last, old and old.plan, reference)
+        plan, action = self._act(latent, disturbance, last, old.plan if old else None, reference)
         status = _status(seen, plan.solved, novelty)
         return Memory(
             status=status,

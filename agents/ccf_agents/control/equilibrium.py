@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import lsq_linear
 
 from ccf_agents.control.problem import Problem
@@ -13,6 +14,7 @@ _DAMPING = 1e-8
 _ITERATIONS = 40
 _REACH = 2.0  # the longest step, in spreads; it shrinks, so that the iteration cannot cycle
 _TOLERANCE = 1e-5
+_ADRIFT = 1e-3  # a point that drifts more, in spreads per step, is no equilibrium
 
 
 def cheapest_equilibrium(
@@ -35,10 +37,12 @@ def cheapest_equilibrium(
     return point
 
 
-def drift(problem: Problem, point: Array) -> Array:
-    """step(z, u) - z, in units of each latent's spread."""
-    size = problem.size
-    return problem.offset(problem.step(point), point[..., :size]) / problem.spread[:size]
+def is_equilibrium(problem: Problem, point: Array) -> NDArray[np.bool_]:
+    return np.asarray((np.abs(_drift(problem, point)) < _ADRIFT).all(axis=-1))
+
+
+def _drift(problem: Problem, point: Array) -> Array:
+    return problem.drift(point) / problem.spread[: problem.size]
 
 
 def _gauss_newton(problem: Problem, point: Array, g: Array, W: Array) -> Array:
@@ -50,7 +54,7 @@ def _gauss_newton(problem: Problem, point: Array, g: Array, W: Array) -> Array:
     J = (problem.jacobian(point) - np.eye(size, len(point))) * spread / spread[:size, None]
     rows = np.vstack([roots[:, None] * axes.T, _FIRMNESS * J])
     values = np.concatenate(
-        [(g * spread / scale) @ axes / roots, _FIRMNESS * drift(problem, point)]
+        [(g * spread / scale) @ axes / roots, _FIRMNESS * _drift(problem, point)]
     )
     free = np.full(size, np.inf)
     low = (np.concatenate([-free, problem.low]) - point) / spread

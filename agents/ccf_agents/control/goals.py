@@ -1,6 +1,6 @@
 """From goal pictures to a cost and a reference that a planner can follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from ccf_agents.control.costs import QuadraticCost
-from ccf_agents.control.equilibrium import cheapest_equilibrium, drift
+from ccf_agents.control.equilibrium import cheapest_equilibrium, is_equilibrium
 from ccf_agents.control.interface import ControlModel, output_spread
 from ccf_agents.control.problem import Problem
 from ccf_agents.statespace import Array, wrap
@@ -17,14 +17,16 @@ from ccf_agents.statespace import Array, wrap
 # together with this many standard deviations of the encoder's error.
 _SHARE = 0.1
 _DEVIATIONS = 3.0
-_ADRIFT = 1e-3
+# A moving goal is expected to go on, ever more slowly: how far after each step, in last moves.
+_ONWARD = np.append(0.0, np.cumsum(0.9 ** np.arange(8)))
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
     frames: NDArray[Any]  # (steps, *observation_shape)
-    reference: Array  # (steps, size + inputs); the last point is an equilibrium
-    encoder_error: Array  # (outputs,) what the last frame shows beyond that equilibrium
+    shown: Array  # (size + inputs,) the point that the last frame shows
+    reference: Array  # (steps, size + inputs); the last point is held
+    encoder_error: Array  # (outputs,) what the last frame shows beyond its equilibrium
     doubt: str | None
 
     def remaining(self, steps: int) -> Array:
@@ -61,11 +63,16 @@ class GoalReader:
         outputs, novelty = self._model.inspect(frames)
         steady = np.array([self._nearest_equilibrium(shown) for shown in outputs])
         missed = self._missed(steady, outputs)
-        reference = steady + missed @ self._lift.T
-        reference[-1] = steady[-1]
+        shown = steady + missed @ self._lift.T
+        reference = np.vstack([shown[:-1], steady[-1]])
         held = missed[-1] @ self._strictness @ missed[-1] <= 1
-        held &= np.abs(drift(self._problem, steady[-1])).max() < _ADRIFT
-        return Goal(frames.copy(), reference, missed[-1] * held, _doubt(held, novelty))
+        held &= is_equilibrium(self._problem, steady[-1])
+        return Goal(frames.copy(), shown[-1], reference, missed[-1] * held, _doubt(held, novelty))
+
+    def moving(self, goal: Goal, before: Goal) -> Goal:
+        """`goal` as part of a motion, given the goal of one step earlier."""
+        move = self._problem.offset(goal.shown, before.shown)
+        return replace(goal, reference=goal.shown + np.outer(_ONWARD, move))
 
     def _nearest_equilibrium(self, outputs: Array) -> Array:
         def expansion(point: Array) -> tuple[Array, Array]:

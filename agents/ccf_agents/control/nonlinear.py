@@ -1,5 +1,7 @@
 """MPC for any dynamics and cost: sequential quadratic programming from a warm start."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ccf_agents.control.condensed import CondensedQP
@@ -8,15 +10,16 @@ from ccf_agents.control.objective import (
     Objective,
     general_objective,
     quadratic_objective,
-    quadratic_terminal,
 )
 from ccf_agents.control.problem import Bounds, Plan, Problem, window
 from ccf_agents.control.riccati import riccati_step
 from ccf_agents.control.search import manoeuvres
+from ccf_agents.control.value_table import ValueTable
 from ccf_agents.statespace import Array
 
 _STEP_SIZES = np.array([0.0, 1.0, 0.5, 0.2, 0.05, 0.01])
 _DAMPING = 1e-5  # of a typical step's cost, per squared half range that an input moves
+_REMEMBERED = 256  # set points whose objectives are kept, as each env of a batch has its own
 _SETTLED = 0.5  # a plan cheaper than this many typical steps is not worth a search
 
 
@@ -25,8 +28,9 @@ class NonlinearPlanner:
 
     Each linearises the whole trajectory in one call, solves the limited linear-quadratic problem,
     and simulates several step sizes at once under its Riccati gains. It stops when an iteration
-    gains less than the share `tolerance` of the cost. With `samples`, that many quite different
-    input sequences compete with the warm start first.
+    gains less than the share `tolerance` of the cost. With `samples`, it looks beyond the local
+    minimum: that many quite different input sequences compete with the result, and the terminal
+    cost includes a `ValueTable`.
     """
 
     def __init__(
@@ -35,7 +39,7 @@ class NonlinearPlanner:
         cost: CostFunction,
         *,
         iterations: int,
-        tolerance: float = 3e-3,
+        tolerance: float,
         samples: int = 0,
         seed: int = 0,
     ) -> None:
@@ -43,12 +47,14 @@ class NonlinearPlanner:
         self._iterations, self._tolerance = iterations, tolerance
         self._samples, self._seed = samples, seed
         if isinstance(cost, QuadraticCost):
-            self._cached = cost.centre, quadratic_terminal(problem, cost, cost.centre)
-            self._default = self._following(cost.centre[None])
+            local = quadratic_objective(problem, cost, cost.centre[None])
         else:
-            self._default = general_objective(problem, cost, seed)
+            local = general_objective(problem, cost, seed)
+        self._table = ValueTable(problem, local.terminal.regulator.P, seed) if samples else None
+        self._default = self._far_sighted(local)
+        self._recent: dict[bytes, Objective] = {}
         moves = problem.spread**-2 * (np.arange(len(problem.spread)) >= problem.size)
-        self._damping = problem.definite(_DAMPING * self._default.scale * np.diag(moves))
+        self._damping = problem.definite(_DAMPING * local.scale * np.diag(moves))
 
     def plan(
         self,
@@ -64,30 +70,36 @@ class NonlinearPlanner:
                 trajectory = self._cold_start(objective, latent, bounds)
             else:
                 trajectory = self._shifted(objective, previous.trajectory, bounds)
-            trajectory, cost, solved = self._descend(objective, trajectory, latent, bounds)
+            trajectory, cost = self._descend(objective, trajectory, latent, bounds)
             if self._samples and cost > _SETTLED * objective.scale:
-                rival = self._search(objective, trajectory, bounds, age)
-                rival, rival_cost, rival_solved = self._descend(objective, rival, latent, bounds)
-                if rival_solved and rival_cost < cost:
-                    trajectory, solved = rival, True
-        return Plan(trajectory, trajectory[0, self._problem.size :], solved, age)
+                rival, rival_cost = self._search(objective, trajectory, bounds, age)
+                trajectory = rival if rival_cost < cost else trajectory
+        return Plan(trajectory, trajectory[0, self._problem.size :], bool(cost < np.inf), age)
 
     def _following(self, reference: Array) -> Objective:
         cost, problem = self._cost, self._problem
         if not isinstance(cost, QuadraticCost):
             raise TypeError(f"following a reference needs a QuadraticCost, not {cost!r}")
-        reference = window(reference, problem.horizon)
-        end, terminal = self._cached
-        if not np.array_equal(end, reference[-1]):
-            terminal = quadratic_terminal(problem, cost, reference[-1])
-            self._cached = reference[-1], terminal
-        return quadratic_objective(problem, cost, reference[:-1], terminal)
+        if (reference != reference[0]).any():
+            return quadratic_objective(problem, cost, window(reference, problem.horizon))
+        key = reference[0].tobytes()
+        if key not in self._recent:
+            if len(self._recent) == _REMEMBERED:
+                del self._recent[next(iter(self._recent))]
+            self._recent[key] = self._far_sighted(quadratic_objective(problem, cost, reference[:1]))
+        return self._recent[key]
+
+    def _far_sighted(self, objective: Objective) -> Objective:
+        if self._table is None:
+            return objective
+        coarse = self._table.solve(objective.stage, objective.terminal.point[: self._problem.size])
+        return replace(objective, terminal=replace(objective.terminal, coarse=coarse))
 
     def _cold_start(self, objective: Objective, latent: Array, bounds: Bounds) -> Array:
         """The best of the terminal regulator at full, reduced and no strength."""
         problem, terminal = self._problem, objective.terminal
         target = terminal.point.copy()
-        target[: problem.size] = latent - problem.offset(latent, target[: problem.size])
+        target[: problem.size] = latent - terminal.offset(latent)
         guides = np.tile(target, (3, problem.horizon + 1, 1))
         gains = np.multiply.outer([1.0, 0.3, 0.0], terminal.regulator.K)
         trials = self._simulate(latent, guides, bounds, np.tile(gains, (problem.horizon, 1, 1, 1)))
@@ -95,25 +107,28 @@ class NonlinearPlanner:
 
     def _shifted(self, objective: Objective, old: Array, bounds: Bounds) -> Array:
         """The old trajectory a step later, its end continued by the terminal regulator."""
-        problem, size, terminal = self._problem, self._problem.size, objective.terminal
+        problem, size = self._problem, self._problem.size
         new = np.vstack([old[1:], old[-1]])
-        action = terminal.point[size:] + terminal.regulator.K @ objective.last_offset(old)
+        action = objective.terminal.action(old[-1, :size])
         new[-2, size:] = bounds.clip(action, old[-2, size:], problem.rate)
         new[-1, :size] = problem.step(new[-2])
         return new
 
-    def _search(self, objective: Objective, trajectory: Array, bounds: Bounds, age: int) -> Array:
+    def _search(
+        self, objective: Objective, trajectory: Array, bounds: Bounds, age: int
+    ) -> tuple[Array, float]:
         size = self._problem.size
         rng = np.random.default_rng([self._seed, age])
         guides = np.zeros((self._samples, *trajectory.shape))
         guides[:, :-1, size:] = manoeuvres(trajectory[:-1, size:], bounds, self._samples, rng)
         trials = self._simulate(trajectory[0, :size], guides, bounds)
-        return np.asarray(trials[objective(trials).argmin()])
+        costs = objective(trials)
+        return trials[costs.argmin()], float(costs.min())
 
     def _descend(
         self, objective: Objective, trajectory: Array, latent: Array, bounds: Bounds
-    ) -> tuple[Array, float, bool]:
-        """A better trajectory from `latent`, its cost, and whether the first programme solved."""
+    ) -> tuple[Array, float]:
+        """A better trajectory from `latent`, and its cost: infinite if no programme solved."""
         cost = np.inf
         for iteration in range(self._iterations):
             try:
@@ -122,14 +137,14 @@ class NonlinearPlanner:
                 solved = False
             if not solved:
                 if iteration == 0:
-                    return self._cold_start(objective, latent, bounds), np.inf, False
+                    return self._cold_start(objective, latent, bounds), np.inf
                 break
             trials = self._simulate(latent, guides, bounds, gains)
             costs = objective(trials)
             trajectory, cost = trials[costs.argmin()], float(costs.min())
             if not costs[0] - cost > self._tolerance * (abs(cost) + 1e-2 * objective.scale):
                 break
-        return trajectory, cost, bool(np.isfinite(cost))
+        return trajectory, cost
 
     def _propose(
         self, objective: Objective, trajectory: Array, latent: Array, bounds: Bounds

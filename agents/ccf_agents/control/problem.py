@@ -91,6 +91,10 @@ class Problem:
     def step(self, point: Array) -> Array:
         return self.dynamics.step(point[..., : self.size], point[..., self.size :])
 
+    def drift(self, point: Array) -> Array:
+        """step(z, u) - z: zero at an equilibrium."""
+        return self.offset(self.step(point), point[..., : self.size])
+
     def jacobian(self, point: Array) -> Array:
         """[A B]: (..., size + inputs) -> (..., size, size + inputs)."""
         parts = self.dynamics.linearize(point[..., : self.size], point[..., self.size :])
@@ -107,6 +111,15 @@ class Problem:
             leading = offset[..., newest]
             offset[..., angles] = wrap(leading) + wrap(offset[..., angles] - leading)
         return offset
+
+    def split_angles(self, latent: Array) -> tuple[Array, Array]:
+        """The newest value of each angle, and the latent with its angles measured from those."""
+        if not self.periodic:
+            return latent[..., :0], latent
+        angles, newest = self._lags
+        rest = latent.copy()
+        rest[..., angles] = wrap(latent[..., angles] - latent[..., newest])
+        return latent[..., angles[angles == newest]], rest
 
     @cached_property
     def _lags(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -1,8 +1,8 @@
-"""Random input sequences, among which the nonlinear planner looks for better manoeuvres."""
+"""Random points and input sequences, among which the planner looks beyond a local minimum."""
 
 import numpy as np
 
-from ccf_agents.control.problem import Bounds
+from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.statespace import Array
 
 _SWITCHES = 3
@@ -22,3 +22,11 @@ def manoeuvres(actions: Array, bounds: Bounds, count: int, rng: np.random.Genera
     span = bounds.high - bounds.low
     edited = np.where(extreme, actions, bounds.low + span * np.clip(levels, 0, 1))
     return np.where(np.arange(count)[:, None, None] % 2, edited, bounds.low + span * extreme)
+
+
+def typical_points(problem: Problem, count: int, rng: np.random.Generator) -> Array:
+    """(count, size + inputs): normal latents, and uniform actions."""
+    latents = rng.multivariate_normal(
+        problem.mean, problem.covariance, count, method="eigh", check_valid="ignore"
+    )
+    return np.hstack([latents, rng.uniform(problem.low, problem.high, (count, len(problem.low)))])

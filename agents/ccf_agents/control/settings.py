@@ -26,11 +26,11 @@ class ControlSettings:
     """Towards a goal: the cost of an input at half its range, against a typical latent error."""
     disturbance_chance: float = 0.01
     """How likely a constant input disturbance is before any frame is seen; 0 estimates none."""
-    iterations: int = 4
-    """The most linearisations in one nonlinear descent."""
+    iterations: int = 3
+    """The most linearisations in one step of nonlinear MPC."""
     tolerance: float = 3e-3
-    """A descent stops when it gains less than this share of the cost."""
-    samples: int = 128
+    """They stop when one gains less than this share of the cost."""
+    samples: int = 64
     """Manoeuvres tried at each step, with angles or a cost that is not quadratic."""
     seed: int = 0
     """Fixes those manoeuvres."""
