@@ -10,7 +10,6 @@ from collections.abc import Callable
 import numpy as np
 
 from ccf_agents.model.draft import Draft
-from ccf_agents.model.dynamics import advance
 from ccf_agents.model.filtering import frames_needed, run_filter
 from ccf_agents.model.layout import Layout, Parameters
 from ccf_agents.model.leastsquares import minimise
@@ -32,9 +31,8 @@ def with_sensor(draft: Draft, C: Array | None = None) -> Draft:
     memory, offset = slice(layout.memory), np.zeros((1, layout.outputs))
     if C is None:
         windows = thin(draft.data.training.windows(layout.history + 1), 20_000)
-        latent, inputs, following = draft.transitions(windows)
-        errors = following - advance(layout.wiring | p, latent, inputs)[:, : layout.outputs]
-        errors *= np.minimum(draft.weights(windows[:, :-1]), 1)
+        latent = draft.transitions(windows)[0]
+        errors = draft.residuals(windows) * np.minimum(draft.weights(windows[:, :-1]), 1)
         C, typical[0, memory] = np.eye(layout.size, layout.outputs), latent.mean(0)[memory]
         scatter[memory, memory] = np.cov(latent[:, memory].T)
         process = errors[:, layout.rows].std(0)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ccf_agents.model.dynamics import advance
 from ccf_agents.model.encoder import angles, read
 from ccf_agents.model.layout import Layout, Parameters
 from ccf_agents.model.windows import Experience, Index
@@ -20,6 +21,8 @@ class Draft:
     data: Experience
     features: NDArray[Any]
     """(frames, features) of every observation."""
+    strength: Array
+    """Each feature's share of the observations' variance, before whitening."""
     layout: Layout
     encoder: Parameters
     dynamics: Parameters = field(default_factory=dict)
@@ -44,10 +47,16 @@ class Draft:
         """(count, 1) factors for residuals, so that a few huge observations do not rule a fit."""
         if self.data.pictures:
             return np.ones((len(windows), 1))
-        size = np.sqrt(np.square(self.features).sum(1))
-        typical = np.quantile(size, 0.6) + 1e-12
-        weights: Array = 1.2 / (0.2 + np.sqrt(np.square(size[windows]).mean(1)) / typical)
+        squares = np.square(self.features).sum(1)
+        typical = np.quantile(squares, 0.6) + 1e-12
+        weights: Array = 1.2 / (0.2 + np.sqrt(squares[windows].mean(1) / typical))
         return weights[:, None]
+
+    def residuals(self, windows: Index) -> Array:
+        """(count, outputs): the errors of one step, for windows of `layout.history + 1` steps."""
+        latent, inputs, following = self.transitions(windows)
+        predicted = advance(self.layout.wiring | self.dynamics, latent, inputs)
+        return following - predicted[:, : self.layout.outputs]  # type: ignore[no-any-return]
 
     def transitions(self, windows: Index) -> tuple[Array, Array, Array]:
         """Latent, input and next outputs, for windows of `layout.history + 1` steps."""

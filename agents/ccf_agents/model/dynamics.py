@@ -15,7 +15,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ccf_agents.model.layout import Layout, Parameters
-from ccf_agents.statespace import Array
+from ccf_agents.statespace import Array, LinearDynamics
 
 LOG_GAIN_BOUND = 2.0
 INPUT_CLIP = 12.0  # Spreads from the centre beyond which coefficients stop changing.
@@ -124,3 +124,12 @@ class LearnedDynamics:
         )
         jacobian = np.swapaxes(moved[..., :-1, :] - moved[..., -1:, :], -1, -2) / nudge
         return jacobian[..., :size], jacobian[..., size:]
+
+    def as_linear(self) -> LinearDynamics:
+        """The same dynamics as matrices, if they have no network."""
+        p, size = self._wired, self.layout.size
+        rows = p["select"] @ (p["linear"] * p["mask"]) + p["applied"] @ p["gain"]
+        matrix = (p["shift"] + rows @ p["place"]).T * (self.unit[:size, None] / self.unit)
+        offset = self.step(np.zeros(size), np.zeros(self.layout.inputs))
+        offset[np.abs(offset) < 1e-9 * self.unit[:size]] = 0
+        return LinearDynamics(matrix[:, :size].copy(), matrix[:, size:].copy(), offset)

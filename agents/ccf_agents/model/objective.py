@@ -10,6 +10,8 @@ from ccf_agents.model.dynamics import advance, curvature
 from ccf_agents.model.encoder import angles, read
 from ccf_agents.model.layout import Layout, Parameters
 
+MOTION_SHARE = 0.1
+
 
 class Batch(NamedTuple):
     features: Tensor
@@ -43,8 +45,8 @@ class Objective:
             latent = advance(p, latent, inputs[:, time], torch)
             residual = outputs[:, time + 1] - latent[:, : layout.outputs]
             if layout.periodic and self.encoder_trains:
-                # In units of the input's effect, so that squeezing the circle gains nothing.
-                residual = residual / p["gain"].norm(dim=0)
+                # In units of a step's motion, so that squeezing the circle gains nothing.
+                residual = residual / (MOTION_SHARE * outputs.diff(dim=1).std((0, 1)))
             squares.append(residual.square() / (step + 1) if step else residual.square())
         total = squares[0] if len(squares) == 1 else torch.stack(squares).mean(0)
         if "curve0" in p:

@@ -18,7 +18,7 @@ CELLS = 256
 
 def descriptions(sample: NDArray[np.uint8]) -> Iterator[Parameters]:
     """Candidates for `blur`, simplest first, from a sample of (frames, height, width, channels)."""
-    spread = sample[:: max(1, len(sample) // 300)].astype(np.float32).std(0).max(-1)
+    spread = sample.astype(np.float32).std(0).max(-1)
     quiet = np.quantile(spread, 0.1)
     moving = spread >= quiet + 0.05 * (spread.max() - quiet)
     for width in (1.25, 0.7):

@@ -1,6 +1,6 @@
 """Rollouts as the learner sees them: scaled inputs, and stretches to train on or hold out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -78,6 +78,25 @@ class Experience:
 
     def typical_steps(self) -> int:
         return min(self.training.typical_steps(), self.held_out.typical_steps())
+
+    def excerpt(self, frames: int) -> "Experience":
+        """About this many frames, in pieces spread over the data, for trying things out."""
+        if len(self.observations) <= frames:
+            return self
+        steps = min(self.typical_steps(), 50)
+        kept, held = (
+            thin(part.windows(steps, steps + 1), int(share * frames / (steps + 1)))
+            for part, share in ((self.training, 0.8), (self.held_out, 0.2))
+        )
+        taken = np.vstack([kept, held]).ravel()
+        first = np.arange(0, len(taken), steps + 1)
+        episodes, training, held_out = (
+            Stretches(part, np.full(len(part), steps)) for part in (first, *np.split(first, [len(kept)]))
+        )
+        parts = {"observations": self.observations[taken], "inputs": self.inputs[taken]}
+        return replace(
+            self, **parts, rewards=None, episodes=episodes, training=training, held_out=held_out
+        )
 
 
 def _by_episode(episodes: Stretches, share: float, seed: int) -> tuple[Stretches, Stretches] | None:
