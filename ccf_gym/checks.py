@@ -44,6 +44,6 @@ def finite_array(name: str, value: object, *shapes: tuple[int, ...]) -> Array:
     if shapes and array.shape not in shapes:
         allowed = " or ".join(map(str, shapes))
         raise ValueError(f"{name} must have shape {allowed}; got shape {array.shape}")
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         raise ValueError(f"{name} must be finite, without NaN or inf; got {value!r}")
     return array

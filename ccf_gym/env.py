@@ -1,7 +1,7 @@
 """The Gymnasium env behind every id."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
@@ -15,7 +15,7 @@ from ccf_gym.families import build
 from ccf_gym.observer import Observation, Observer
 from ccf_gym.options import RENDER_MODES, Options
 from ccf_gym.simulation import Episodes, Simulation
-from ccf_gym.window import Window
+from ccf_gym.window import WINDOW_SIZE, Window
 
 FRAMES_PER_SECOND = 10
 
@@ -57,7 +57,8 @@ class CCFEnv(gym.Env[Observation, NDArray[np.float32]]):
         self.view = self.options.view
         self.render_mode = render_mode
         self._simulation = Simulation(world, self.options, batch=1)
-        self._observer = Observer(world, self.options)
+        size = max(self.options.render_size, WINDOW_SIZE if render_mode == "human" else 0)
+        self._observer = Observer(world, replace(self.options, render_size=size))
         self._window = Window(FRAMES_PER_SECOND)
         self._started = False
         self.action_space = gym.spaces.Box(-1, 1, (self.system.inputs,), np.float32)

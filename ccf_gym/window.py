@@ -14,7 +14,7 @@ from ccf_gym.arrays import Frames
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
-WINDOW_SIZE = 512
+WINDOW_SIZE = 512  # pixels, unless `render_size` asks for more
 # For each input, the keys that push it to -1 and to +1.
 KEYS = (("left", "right"), ("down", "up"), ("a", "d"), ("s", "w"), ("j", "l"), ("k", "i"))
 
@@ -31,12 +31,11 @@ class Window:
 
         pygame.display.init()
         screen = pygame.display.get_surface()
-        if screen is None:
-            side = max(WINDOW_SIZE, len(frame))
-            screen = pygame.display.set_mode((side, side))
+        size = frame.shape[1], frame.shape[0]
+        if screen is None or screen.get_size() != size:
+            screen = pygame.display.set_mode(size)
             pygame.display.set_caption(title)
-        picture = pygame.image.frombytes(frame.tobytes(), (frame.shape[1], len(frame)), "RGB")
-        screen.blit(pygame.transform.smoothscale(picture, screen.get_size()), (0, 0))
+        screen.blit(pygame.image.frombytes(frame.tobytes(), size, "RGB"), (0, 0))
         if self._shown_at is not None:
             time.sleep(min(max(self._shown_at + self._interval - time.time(), 0), self._interval))
         self._shown_at = time.time()

@@ -11,6 +11,7 @@ from PIL import Image
 
 from ccf_gym import ENV_IDS
 from ccf_gym.scenes.base import NIGHT
+from ccf_gym.systems.linear import lqr_gain
 from ccf_gym.systems.trials import unexplained_share
 from ccf_gym.task import principal_ratio
 
@@ -27,7 +28,7 @@ PICTURES = {
     "docking": [("Docking", {}), ("Docking", POSITION)],
 }
 FAULTS = [{}, {"camera_noise": 20 / 255, "flicker": 0.1}, {"distractors": 2}]
-SUITE = ["Linear-n3d2", "MassSpring", "Chain-m3d3", "Docking"]
+SUITE = {"Linear-n3d2": 14, "MassSpring": 14, "Chain-m3d3": 14, "Docking": 10}
 
 
 def side_by_side(frames):
@@ -50,15 +51,22 @@ def draw_stills():
     side_by_side(enlarged).save(IMAGES / "env-options.png", optimize=True)
 
 
+def film(name, idle_steps):
+    """Frames of a plant that is left alone at first, and then brought to rest by clipped LQR."""
+    env = gym.make(f"CCF-{name}-v0", render_mode="rgb_array", render_size=208).unwrapped
+    system, task = env.system, env.task
+    gain = lqr_gain(system.A, system.B, task.Q, task.R)
+    start = 1.2 * task.start @ (-1.0) ** np.arange(system.size)
+    state = env.reset(options={"state": start})[1]["state"]
+    for step in range(40):
+        yield env.render()
+        state = env.step(-gain @ state * (step >= idle_steps))[4]["state"]
+
+
 def draw_suite():
-    """Four plants that follow their references exactly, as a seamless loop."""
-    films = []
-    for name in SUITE:
-        goals = started(name, task="reference")[0].unwrapped.future_goals(40)
-        env = gym.make(f"CCF-{name}-v0", image_size=208).unwrapped
-        films.append([env.observation_of(goal) for goal in goals])
+    films = [film(name, idle_steps) for name, idle_steps in SUITE.items()]
     first, *rest = (side_by_side(frames) for frames in zip(*films, strict=True))
-    first.save(IMAGES / "env-suite.gif", save_all=True, append_images=rest, duration=70, loop=0)
+    first.save(IMAGES / "env-suite.gif", save_all=True, append_images=rest, duration=110, loop=0)
 
 
 def random_episodes(env_id, count=200):

@@ -8,7 +8,7 @@ how far its centre lies inside. So motion by a small fraction of a pixel shows.
 from collections.abc import Callable
 from functools import lru_cache
 from math import ceil
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,10 +28,19 @@ class Shape(NamedTuple):
     """`distance(dx, dy)` is negative inside, and the shape ends within `reach` of its centre.
 
     dx has shape (batch, copies, 1, columns) and dy has shape (batch, copies, rows, 1).
+    With `by_row`, `distance` gets `by_row(dy)` in place of dy: that part of the work is then done
+    only once for a shape that moves sideways. Pass the same function each time.
     """
 
-    distance: Callable[[Array, Array], Array]
+    distance: Callable[[Array, Any], Array]
     reach: tuple[float, float]
+    by_row: Callable[[Array], Any] | None = None
+
+
+class _Rows(NamedTuple):
+    starts: NDArray[np.intp]  # of each patch's first row, within the batch's values
+    height: int
+    terms: Any  # dy, or what the shape's `by_row` makes of it
 
 
 class Canvas:
@@ -50,9 +59,9 @@ class Canvas:
         batch, size = self._batch, self._size
         left, dx = _columns(x, shape.reach[0], size)
         rows = _rows if isinstance(y, np.ndarray) else _fixed_rows
-        top, dy = rows(y, shape.reach[1], size, batch)
-        pixels = (top + left)[..., None, None] + _offsets(dy.shape[-2], dx.shape[-1], size)
-        distance = shape.distance(dx, dy)
+        top, height, terms = rows(y, shape.reach[1], shape.by_row, size, batch)
+        pixels = (top + left)[..., None, None] + _offsets(height, dx.shape[-1], size)
+        distance = shape.distance(dx, terms)
         if distance.size != pixels.size:
             distance = np.broadcast_to(distance, pixels.shape)
         touched = (distance < 1 / size).ravel().nonzero()[0]
@@ -61,7 +70,7 @@ class Canvas:
             cover *= self._opacity
         paint = _palette(colours, batch)
         if paint.shape[1] > 1:
-            paint = paint.take(touched // (dy.shape[-2] * dx.shape[-1]), axis=1)
+            paint = paint.take(touched // (height * dx.shape[-1]), axis=1)
         self._blend(pixels.take(touched) + _CHANNELS, paint, cover)
 
     def _blend(
@@ -83,13 +92,17 @@ def _columns(x: Coordinates, reach: float, size: int) -> tuple[NDArray[np.intp],
     return starts.take(first, mode="clip"), dx[..., None, :]
 
 
-def _rows(y: Coordinates, reach: float, size: int, batch: int) -> tuple[NDArray[np.intp], Array]:
-    """Where each patch's first row starts within the batch's values, and its rows' dy."""
+def _rows(
+    y: Coordinates, reach: float, by_row: Callable[[Array], Any] | None, size: int, batch: int
+) -> _Rows:
     top, down = _columns(-np.asarray(y), reach, size)
-    return top * size + _frame_starts(batch, size), -down.swapaxes(-1, -2)
+    dy = -down.swapaxes(-1, -2)
+    return _Rows(
+        top * size + _frame_starts(batch, size), dy.shape[-2], by_row(dy) if by_row else dy
+    )
 
 
-_fixed_rows: Callable[..., tuple[NDArray[np.intp], Array]] = lru_cache(maxsize=256)(_rows)
+_fixed_rows: Callable[..., _Rows] = lru_cache(maxsize=256)(_rows)
 
 
 @lru_cache(maxsize=256)

@@ -5,12 +5,11 @@ import numpy as np
 from ccf_gym.arrays import Array
 from ccf_gym.scenes import shapes
 from ccf_gym.scenes.base import PANEL, RULE, SILVER, STEEL, faded, object_colours
-from ccf_gym.scenes.canvas import Canvas, Shape
+from ccf_gym.scenes.canvas import Canvas
+from ccf_gym.scenes.cart_parts import HALF_HEIGHT, cart, link
 from ccf_gym.scenes.gauges import Gauges
 
 WALL = 0.92  # where the walls' faces are
-WIRE = 0.016  # half the thickness of springs and rods
-HALF_HEIGHT = 0.21  # of a cart's body
 
 
 class CartScene:
@@ -26,6 +25,7 @@ class CartScene:
         self._colours = object_colours(count)
         self._half_width = 0.05 + 0.15 / count
         self._wheel = 0.36 * self._half_width
+        self._cart = cart(self._half_width, self._wheel)
         self._homes, self._travel = _layout(count, links, self._half_width)
         self._spans = _link_spans(count, links, self._half_width)
         dashboard_top = -0.45 if count == 1 else -0.3
@@ -52,7 +52,7 @@ class CartScene:
         x = self._homes + self._travel * readings[:, :count]
         if self._links:
             self._draw_links(canvas, x)
-        canvas.paint(_cart(self._half_width, self._wheel), x, self._y, self._colours)
+        canvas.paint(self._cart, x, self._y, self._colours)
         if self._gauges:
             self._gauges.draw(canvas, readings[:, count:])
 
@@ -60,8 +60,8 @@ class CartScene:
         spans = x @ self._spans[1:] + self._spans[0]
         middles, half_lengths = spans[:, : self._links], spans[:, self._links :]
         coils = max(2, 5 - len(self._homes))
-        link = _link(half_lengths, coils, cylinder=0.2 / len(self._homes))
-        canvas.paint(link, middles, self._y, SILVER)
+        links = link(half_lengths, coils, cylinder=0.2 / len(self._homes))
+        canvas.paint(links, middles, self._y, SILVER)
 
 
 def _layout(count: int, links: int, half_width: float) -> tuple[Array, float]:
@@ -83,33 +83,3 @@ def _link_spans(count: int, links: int, half_width: float) -> Array:
     half_lengths = (right - left) / 2
     half_lengths[0] -= half_width
     return np.hstack([(left + right) / 2, half_lengths])
-
-
-def _cart(half_width: float, wheel: float) -> Shape:
-    axle = HALF_HEIGHT + 0.6 * wheel
-
-    def distance(dx: Array, dy: Array) -> Array:
-        body = shapes.box_distance(dx, dy, half_width, HALF_HEIGHT, 0.6 * wheel)
-        wheels = shapes.disc_distance(np.abs(dx) - 0.52 * half_width, dy + axle, wheel)
-        return np.minimum(body, wheels)
-
-    return Shape(distance, (half_width, axle + wheel))
-
-
-def _link(half_lengths: Array, coils: int, cylinder: float) -> Shape:
-    """A zigzag spring above a dashpot, both stretched to (batch, links) lengths."""
-    half, swing, lift = half_lengths[..., None, None], 0.07, 0.09
-
-    def distance(dx: Array, dy: Array) -> Array:
-        x, y = np.abs(dx), dy - lift
-        phase = dx * (coils / 2 / half) + (coils / 2 + 0.25)
-        zigzag = (4 * swing) * np.abs(phase - np.rint(phase)) - swing
-        cosine = half / np.hypot(half, 2 * coils * swing)
-        # The second term stops a squeezed spring's steep strokes running on past their corners.
-        spring = np.maximum(np.abs(y - zigzag) * cosine, np.abs(y) - swing)
-        rod = np.abs(dy + 0.11)
-        pot = np.maximum(x - cylinder / 2, rod - 0.03)
-        wire = np.minimum(np.minimum(spring, pot), rod)
-        return np.asarray(np.maximum(wire - WIRE, x - half))
-
-    return Shape(distance, (float(half_lengths.max()), lift + swing + WIRE))

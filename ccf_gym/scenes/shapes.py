@@ -39,7 +39,14 @@ def box(half_width: float, half_height: float, corner: float = 0.0) -> Shape:
 def bar(half_lengths: Array, radius: float) -> Shape:
     """Level strokes with round ends, of (batch, copies) lengths."""
     half = half_lengths[..., None, None]
-    return Shape(
-        lambda dx, dy: disc_distance(np.maximum(np.abs(dx) - half, 0.0), dy, radius),
-        (float(half_lengths.max()) + radius, radius),
-    )
+
+    def distance(dx: Array, dy_squared: Array) -> Array:
+        beyond = np.maximum(np.abs(dx), half) - half
+        return np.asarray(np.sqrt(beyond * beyond + dy_squared) - radius)
+
+    return Shape(distance, (longest(half_lengths) + radius, radius), by_row=np.square)
+
+
+def longest(lengths: Array) -> float:
+    """`lengths.max()`, in a fifth of the time for a small array."""
+    return float(lengths.item(lengths.argmax()))

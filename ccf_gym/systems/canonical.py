@@ -60,9 +60,7 @@ def to_canonical(A: ArrayLike, B: ArrayLike) -> CanonicalForm:
     When the chains differ in length, an input can also reach the input row of a longer chain.
     """
     a, b = checked_pair(A, B)
-    # The Krylov spaces do not change when A is shifted, and the shift keeps them well
-    # conditioned for finely sampled plants, whose A is close to the identity.
-    chains = _krylov_chains(a - np.trace(a) / len(a) * np.eye(len(a)), b)
+    chains = _krylov_chains(a, b)
     orders = tuple(len(chain) for chain in chains)
     _require_controllable(orders, len(a))
     rows = input_rows(orders)
@@ -86,18 +84,24 @@ def is_coupled(A: Array, B: Array, orders: Sequence[int]) -> bool:
 
 
 def _krylov_chains(A: Array, B: Array) -> list[Array]:
-    """Of b1, b2, ..., A b1, A b2, ..., those that add a direction, grouped by input."""
+    """Of b1, b2, ..., A b1, A b2, ..., those that add a direction, grouped by input.
+
+    A is shifted by its mean pole first. That leaves the spans as they are, and keeps them well
+    conditioned for finely sampled plants, whose A is close to the identity.
+    """
     size, inputs = B.shape
+    shifted = A - np.trace(A) / size * np.eye(size)
+    rounding = RANK_TOLERANCE * np.abs(shifted) + 1e-13 * np.abs(A).max()
     chains: list[list[Array]] = [[] for _ in range(inputs)]
     basis = np.zeros((0, size))
     for power in range(size):
         for i in (i for i in range(inputs) if len(chains[i]) == power):
             source = chains[i][-1] if power else B[:, i]
-            column = A @ source if power else source
-            scale = np.linalg.norm(np.abs(A) @ np.abs(source) if power else source)
+            column = shifted @ source if power else source
+            least = np.linalg.norm(rounding @ np.abs(source) if power else RANK_TOLERANCE * source)
             new = column - basis.T @ (basis @ column)
             new -= basis.T @ (basis @ new)  # twice, as one pass leaves rounding errors behind
-            if len(basis) < size and np.linalg.norm(new) > RANK_TOLERANCE * scale:
+            if len(basis) < size and np.linalg.norm(new) > least:
                 chains[i].append(column)
                 basis = np.vstack([basis, new / np.linalg.norm(new)])
     return [np.reshape(chain, (-1, size)) for chain in chains]

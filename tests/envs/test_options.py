@@ -147,6 +147,7 @@ def test_a_diverging_state_ends_the_episode_and_stays_finite(env_id, obs_type):
         (LINEAR, {"flicker": 0.1, "obs_type": "state"}, ValueError, "flicker needs obs_type"),
         ("CCF-MassSpring-v0", {"mass": 0}, ValueError, "mass must be greater than 0"),
         ("CCF-MassSpring-v0", {"dt": "fast"}, TypeError, "dt must be a number"),
+        ("CCF-MassSpring-v0", {"dt": np.pi / 4, "damping": 0}, ValueError, "not controllable"),
         ("CCF-Chain-m4d2-v0", {"inputs": 3}, ValueError, "inputs, for 4 masses"),
         ("CCF-Duffing-v0", {"dt": 2.0}, ValueError, "diverges.*Lower dt"),
     ],

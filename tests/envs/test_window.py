@@ -11,7 +11,7 @@ from ccf_gym.window import keyboard_action, quit_requested
 @pytest.fixture
 def env(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    with gym.make("CCF-Docking-v0", render_mode="human", render_size=512) as env:
+    with gym.make("CCF-Docking-v0", render_mode="human") as env:
         env.reset(seed=0)
         yield env
 
