@@ -15,7 +15,7 @@ from ccf_benchmarks.trivial_agents import batch_shape
 from ccf_gym.env import CCFEnv
 from ccf_gym.systems import LinearSystem
 
-SETTINGS = ControlSettings(iterations=50, tolerance=1e-6)
+SETTINGS = ControlSettings(iterations=50, tolerance=1e-5, restarts=12)
 # A position view shows every body, so the second frame gives the velocities away.
 BLIND_STEPS = {"state": 0, "position": 1}
 

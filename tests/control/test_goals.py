@@ -116,7 +116,7 @@ def test_a_strange_goal_warns_and_a_broken_one_raises():
 @pytest.mark.parametrize(
     "cost",
     [
-        QuadraticCost(np.diag([1, 0]), 0, latent=[0.7, 0]),
+        QuadraticCost(np.eye(2), 0, latent=[0.7, 0]),
         lambda latent, action: np.log(np.cosh(3 * (latent[..., 0] - 0.7))) + latent[..., 1] ** 2,
     ],
     ids=["quadratic", "callable"],

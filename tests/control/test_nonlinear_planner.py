@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ccf_agents.control import MPCAgent, QuadraticCost
+from ccf_agents.control import ControlSettings, MPCAgent, QuadraticCost
 from ccf_agents.control.curvature import expand
 from ccf_agents.control.linear import LinearPlanner
 from ccf_agents.control.nonlinear import NonlinearPlanner
@@ -24,7 +24,7 @@ def test_on_a_linear_plant_it_agrees_with_the_linear_planner(opaque):
     problem = problem_of(spring().planning_dynamics, 0.3, rate=np.array([0.2]), soft=soft)
     cost, start = QuadraticCost(np.eye(2), 0.1, latent=[0.3, 0.1]), np.array([2.0, 0.0])
     given = (lambda latent, action: cost(latent, action)) if opaque else cost
-    planner = NonlinearPlanner(problem, given, iterations=10, tolerance=0)
+    planner = NonlinearPlanner(problem, given, ControlSettings(iterations=10, samples=0))
     expected = LinearPlanner(problem, cost).plan(start, problem.bounds).trajectory[:-1]
     found = planner.plan(start, problem.bounds).trajectory[:-1]
     np.testing.assert_allclose(found, expected, atol=2e-4)

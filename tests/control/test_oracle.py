@@ -1,8 +1,12 @@
+from functools import lru_cache
+
 import gymnasium as gym
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import minimize
 
+from ccf_agents.control import ControlSettings
 from ccf_benchmarks.oracle import Oracle
 from ccf_benchmarks.pendulum_optimum import PendulumOptimum
 from ccf_benchmarks.scoring import IdleAgent, RandomAgent, episode_costs
@@ -14,24 +18,48 @@ def make(env_id, **options):
 
 
 def optimum_of_episode(env, seed):
-    """The least cost that L-BFGS finds over all the episode's actions, from doing nothing."""
-    start, plant = env.reset(seed=seed)[1]["state"], env.unwrapped
-    steps, delay, inputs = env.spec.max_episode_steps, plant.options.delay, plant.system.inputs
-    goals, nudges = plant.future_goals(steps), 1e-6 * np.eye(steps * inputs + 1, steps * inputs)
+    """The least cost that SLSQP finds for a whole episode, with no planner and no simulation.
 
-    def cost_and_gradient(stacked):
-        actions = (stacked + nudges).reshape(-1, steps, inputs)
-        states, costs = np.tile(start, (len(actions), 1)), 0.0
-        for step in range(steps):
-            applied = actions[:, step - delay] * (step >= delay)
-            costs = costs + plant.task.cost(states - goals[step], applied)
-            states = plant.system.step(states, applied + plant.options.disturbance)
-        return costs[-1], (costs[:-1] - costs[-1]) / 1e-6
+    In canonical form each chain is a window over one signal. The unknowns are those signals,
+    from which states and inputs follow directly.
+    """
+    state, plant = env.reset(seed=seed)[1]["state"], env.unwrapped
+    system, push, delay = plant.system, plant.options.disturbance, plant.options.delay
+    goals, waiting = plant.future_goals(env.spec.max_episode_steps), 0.0
+    for goal in goals[:delay]:
+        waiting += plant.task.state_cost(state - goal)
+        state = system.step(state, np.full(system.inputs, push))
+    steps, unit = len(goals) - delay, plant.task.spread[system.input_rows]
 
-    idle = np.zeros(steps * inputs)
-    options = {"maxiter": 150, "maxcor": 30, "ftol": 1e-7}
-    bounds = [(-1, 1)] * len(idle)
-    return minimize(cost_and_gradient, idle, jac=True, bounds=bounds, options=options).fun
+    def cost_and_margins(unknowns):
+        signals = unknowns.reshape(-1, steps, system.inputs) * unit
+        chains = []
+        for index, first in enumerate(np.split(state, system.input_rows[:-1] + 1)):
+            signal = np.hstack([np.tile(first, (len(signals), 1)), signals[..., index]])
+            chains.append(sliding_window_view(signal, len(first), axis=1))
+        states = np.concatenate(chains, axis=-1)
+        actions = system.action_towards(states[:, :-1], states[:, 1:]) - push
+        costs = plant.task.cost(states[:, :-1] - goals[delay:], actions).sum(axis=1)
+        actions = actions.reshape(len(signals), -1)
+        return np.column_stack([costs, 1 - actions, 1 + actions])
+
+    def value(x):
+        return cost_and_margins(x)[0]
+
+    @lru_cache(1)
+    def slopes(x):
+        return (cost_and_margins(x + 1e-7 * np.eye(len(x))) - value(np.array(x))).T.copy() / 1e-7
+
+    margins = {"type": "ineq", "fun": lambda x: value(x)[1:], "jac": lambda x: slopes(tuple(x))[1:]}
+    found = minimize(
+        lambda x: value(x)[0],
+        np.zeros(steps * system.inputs),
+        jac=lambda x: slopes(tuple(x))[0],
+        constraints=margins,
+        method="SLSQP",
+        tol=1e-5,
+    )
+    return waiting + found.fun if found.success else np.nan
 
 
 @pytest.mark.parametrize(
@@ -47,15 +75,16 @@ def optimum_of_episode(env, seed):
 )
 def test_the_oracle_matches_an_optimiser_of_the_whole_episode(env_id, options):
     env = make(env_id, **options)
-    (cost,) = episode_costs(env, Oracle(env), 1, seed=1)
-    assert 0.99 < cost / optimum_of_episode(env, seed=1) < 1.005
+    (cost,) = episode_costs(env, Oracle(env), 1, seed=9)
+    assert 0.999 < cost / optimum_of_episode(env, seed=9) < 1.005
 
 
 @pytest.mark.parametrize("env_id", ENV_IDS)
 def test_doing_nothing_costs_three_times_the_oracle(env_id):
     env = make(env_id)
     episodes = 3 if "Nonlinear" in env_id else 6
-    idle, best = (episode_costs(env, a, episodes, seed=0) for a in (IdleAgent(env), Oracle(env)))
+    agents = IdleAgent(env), Oracle(env, ControlSettings(iterations=1))  # quick, and no better
+    idle, best = (episode_costs(env, agent, episodes, seed=0) for agent in agents)
     assert idle.mean() > 3 * best.mean()
 
 

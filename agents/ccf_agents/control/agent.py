@@ -46,7 +46,7 @@ class MPCAgent:
         if not isinstance(model, ControlModel):
             raise TypeError(f"model must come from fit or WorldModel.load, not be {model!r:.60}")
         self.model = model
-        self.settings = _changed(settings or ControlSettings(), changes)
+        self.settings = _changed(ControlSettings() if settings is None else settings, changes)
         self.counts: Counter[Status] = Counter()
         self._shape = tuple(model.observation_shape)
         self._problem = problem = planning_problem(model, self.settings)

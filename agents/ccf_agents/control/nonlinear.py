@@ -1,5 +1,6 @@
 """MPC for any dynamics and cost: sequential quadratic programming from a warm start."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from ccf_agents.control.objective import (
 from ccf_agents.control.problem import Bounds, Plan, Problem, window
 from ccf_agents.control.riccati import riccati_step
 from ccf_agents.control.search import manoeuvres
+from ccf_agents.control.settings import ControlSettings
 from ccf_agents.control.value_table import ValueTable
 from ccf_agents.statespace import Array
 
@@ -33,19 +35,9 @@ class NonlinearPlanner:
     cost includes a `ValueTable`.
     """
 
-    def __init__(
-        self,
-        problem: Problem,
-        cost: CostFunction,
-        *,
-        iterations: int,
-        tolerance: float,
-        samples: int = 0,
-        seed: int = 0,
-    ) -> None:
-        self._problem, self._cost = problem, cost
-        self._iterations, self._tolerance = iterations, tolerance
-        self._samples, self._seed = samples, seed
+    def __init__(self, problem: Problem, cost: CostFunction, settings: ControlSettings) -> None:
+        self._problem, self._cost, self._settings = problem, cost, settings
+        samples, seed = settings.samples, settings.seed
         if isinstance(cost, QuadraticCost):
             local = quadratic_objective(problem, cost, cost.centre[None])
         else:
@@ -71,10 +63,11 @@ class NonlinearPlanner:
             else:
                 trajectory = self._shifted(objective, previous.trajectory, bounds)
             trajectory, cost = self._descend(objective, trajectory, latent, bounds)
-            if self._samples and cost > _SETTLED * objective.scale:
-                rival, rival_cost = self._search(objective, trajectory, bounds, age)
-                trajectory = rival if rival_cost < cost else trajectory
-        return Plan(trajectory, trajectory[0, self._problem.size :], bool(cost < np.inf), age)
+            solved = cost < np.inf
+            if solved and cost > _SETTLED * objective.scale:
+                rivals = self._rivals(objective, trajectory, bounds, age)
+                trajectory, _ = min([(trajectory, cost), *rivals], key=lambda pair: pair[1])
+        return Plan(trajectory, trajectory[0, self._problem.size :], bool(solved), age)
 
     def _following(self, reference: Array) -> Objective:
         cost, problem = self._cost, self._problem
@@ -114,23 +107,30 @@ class NonlinearPlanner:
         new[-1, :size] = problem.step(new[-2])
         return new
 
-    def _search(
+    def _rivals(
         self, objective: Objective, trajectory: Array, bounds: Bounds, age: int
-    ) -> tuple[Array, float]:
-        size = self._problem.size
-        rng = np.random.default_rng([self._seed, age])
-        guides = np.zeros((self._samples, *trajectory.shape))
-        guides[:, :-1, size:] = manoeuvres(trajectory[:-1, size:], bounds, self._samples, rng)
-        trials = self._simulate(trajectory[0, :size], guides, bounds)
+    ) -> Iterator[tuple[Array, float]]:
+        """The best sampled manoeuvre and, at first, descents from others; each with its cost."""
+        settings, size = self._settings, self._problem.size
+        restarts = 0 if age else settings.restarts
+        count = max(settings.samples, restarts)
+        if count == 0:
+            return
+        rng, latent = np.random.default_rng([settings.seed, age]), trajectory[0, :size]
+        guides = np.zeros((count, *trajectory.shape))
+        guides[:, :-1, size:] = manoeuvres(trajectory[:-1, size:], bounds, count, rng)
+        trials = self._simulate(latent, guides, bounds)
         costs = objective(trials)
-        return trials[costs.argmin()], float(costs.min())
+        yield trials[costs.argmin()], float(costs.min())
+        for trial in trials[:restarts]:
+            yield self._descend(objective, trial, latent, bounds)
 
     def _descend(
         self, objective: Objective, trajectory: Array, latent: Array, bounds: Bounds
     ) -> tuple[Array, float]:
         """A better trajectory from `latent`, and its cost: infinite if no programme solved."""
         cost = np.inf
-        for iteration in range(self._iterations):
+        for iteration in range(self._settings.iterations):
             try:
                 guides, gains, solved = self._propose(objective, trajectory, latent, bounds)
             except np.linalg.LinAlgError:
@@ -142,7 +142,8 @@ class NonlinearPlanner:
             trials = self._simulate(latent, guides, bounds, gains)
             costs = objective(trials)
             trajectory, cost = trials[costs.argmin()], float(costs.min())
-            if not costs[0] - cost > self._tolerance * (abs(cost) + 1e-2 * objective.scale):
+            gain = (costs[0] - cost) / (abs(cost) + 1e-2 * objective.scale)
+            if not gain > self._settings.tolerance:
                 break
         return trajectory, cost
 

@@ -1,5 +1,7 @@
 """Which planner a problem and a cost call for."""
 
+from dataclasses import replace
+
 from ccf_agents.control.costs import CostFunction, QuadraticCost
 from ccf_agents.control.linear import LinearPlanner
 from ccf_agents.control.nonlinear import NonlinearPlanner
@@ -10,14 +12,8 @@ from ccf_agents.statespace import LinearDynamics
 
 def make_planner(problem: Problem, cost: CostFunction, settings: ControlSettings) -> Planner:
     """One programme per step where that is exact; a search too where local minima are likely."""
-    bowl = isinstance(cost, QuadraticCost) and not problem.periodic
-    if bowl and isinstance(cost, QuadraticCost) and isinstance(problem.dynamics, LinearDynamics):
+    if not isinstance(cost, QuadraticCost) or problem.periodic:
+        return NonlinearPlanner(problem, cost, settings)
+    if isinstance(problem.dynamics, LinearDynamics):
         return LinearPlanner(problem, cost)
-    return NonlinearPlanner(
-        problem,
-        cost,
-        iterations=settings.iterations,
-        tolerance=settings.tolerance,
-        samples=0 if bowl else settings.samples,
-        seed=settings.seed,
-    )
+    return NonlinearPlanner(problem, cost, replace(settings, samples=0))

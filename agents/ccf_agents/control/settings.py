@@ -32,6 +32,8 @@ class ControlSettings:
     """They stop when one gains less than this share of the cost."""
     samples: int = 64
     """Manoeuvres tried at each step, with angles or a cost that is not quadratic."""
+    restarts: int = 0
+    """Further descents from random manoeuvres at an episode's first step, which they slow."""
     seed: int = 0
     """Fixes those manoeuvres."""
 
@@ -39,6 +41,7 @@ class ControlSettings:
         check_count("horizon", self.horizon, MAX_HORIZON)
         check_count("iterations", self.iterations, 1000)
         check_count("samples", self.samples, 100_000, minimum=0)
+        check_count("restarts", self.restarts, 1000, minimum=0)
         check_count("seed", self.seed, MAX_SEED, minimum=0)
         _check_number("latent_margin", self.latent_margin, 1e-4, 100)
         _check_number("effort", self.effort, 0, 1e6)
