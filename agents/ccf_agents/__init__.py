@@ -8,21 +8,37 @@ if TYPE_CHECKING:
     from ccf_agents.data.collection import collect
     from ccf_agents.data.pixels import pixel_env
     from ccf_agents.data.rollouts import Rollouts
+    from ccf_agents.export import LatentObservation, to_state_space
+    from ccf_agents.linearization import modes
     from ccf_agents.model.fitting import fit
     from ccf_agents.model.settings import FitSettings
     from ccf_agents.model.world_model import WorldModel
 
-__all__ = ["FitSettings", "MPCAgent", "Rollouts", "WorldModel", "collect", "fit", "pixel_env"]
+__all__ = [
+    "FitSettings",
+    "LatentObservation",
+    "MPCAgent",
+    "Rollouts",
+    "WorldModel",
+    "collect",
+    "fit",
+    "modes",
+    "pixel_env",
+    "to_state_space",
+]
 
 # Names load on first use, so that `ccf --help` does not wait for torch.
 _MODULES = {
     "FitSettings": "model.settings",
+    "LatentObservation": "export",
     "MPCAgent": "control.agent",
     "Rollouts": "data.rollouts",
     "WorldModel": "model.world_model",
     "collect": "data.collection",
     "fit": "model.fitting",
+    "modes": "linearization",
     "pixel_env": "data.pixels",
+    "to_state_space": "export",
 }
 
 

@@ -1,0 +1,118 @@
+"""A model for other libraries: python-control, and anything that trains on Gymnasium envs."""
+
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.control.estimator import Belief, Estimator
+from ccf_agents.control.interface import output_spread, planning_problem
+from ccf_agents.control.settings import ControlSettings
+from ccf_agents.extras import import_extra
+from ccf_agents.linearization import check_model, latent_spread, linearize
+from ccf_agents.model.world_model import WorldModel
+from ccf_agents.statespace import Array
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def to_state_space(model: WorldModel) -> Any:
+    """The model as python-control's discrete `StateSpace`, from actions to `encode` values.
+
+    Its state is the planning latent, so each step of delay adds a pole at zero for each input.
+    Its `dt` is the model's, or True if that is unknown. All values are deviations from rest,
+    where a nonlinear model is linearised.
+    """
+    control = import_extra("control", "control")
+    linear = linearize(model)
+    return control.ss(linear.A, linear.B, linear.C, linear.D, model.dt or True)
+
+
+def check_env(env: gym.Env[Any, Any], model: WorldModel) -> None:
+    """Refuse an env whose observations or actions are not the model's."""
+    space = env.observation_space
+    if isinstance(space, gym.spaces.Dict) and "observation" in space.spaces:
+        space = space["observation"]
+    if space.shape != tuple(model.observation_shape):
+        raise ValueError(
+            f"the model was fitted on observations of shape {tuple(model.observation_shape)}, "
+            f"and the env's have shape {space.shape}"
+        )
+    actions, inputs = env.action_space, len(model.action_bounds[0])
+    if not isinstance(actions, gym.spaces.Box) or actions.low.size != inputs:
+        raise ValueError(f"the model needs a Box of {inputs} actions, and the env has {actions}")
+
+
+class LatentObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Observes a model's latents, as float32 vectors, in place of the env's frames.
+
+    If one frame shows the whole state, the latent is `model.encode` of it. With positions only
+    or with a delay, it is the planning latent that a Kalman filter makes of the episode so far.
+    In a dict, "observation" becomes the latent and "goal" its `encode` values.
+
+    Args:
+        env: Observes and acts as the model's rollouts did.
+        model: A fitted `WorldModel`.
+        standardize: Centre and scale each value by the training data, as networks prefer.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], model: WorldModel, standardize: bool = False):
+        check_model(model)
+        check_env(env, model)
+        gym.utils.RecordConstructorArgs.__init__(
+            self, model=model, standardize=standardize, _disable_deepcopy=True
+        )
+        gym.ObservationWrapper.__init__(self, env)
+        self._model, self._standardize = model, standardize
+        self._problem = planning_problem(model, ControlSettings())
+        self._estimator = Estimator(self._problem, model.sensor, disturbed=False)
+        self._belief: Belief | None = None
+        self._action = self._problem.bounds.last
+        self.observation_space = self._space(env.observation_space)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._belief, self._action = None, self._problem.bounds.last
+        return super().reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        space: Any = self.env.action_space
+        self._action = np.clip(np.ravel(action), space.low.ravel(), space.high.ravel(), dtype=float)
+        return self.observation(obs), reward, terminated, truncated, info
+
+    def observation(self, observation: Any) -> Any:
+        if not isinstance(observation, dict):
+            return self._latent(observation)
+        goal = {"goal": self._goal(observation["goal"])} if "goal" in observation else {}
+        return observation | {"observation": self._latent(observation["observation"])} | goal
+
+    def _latent(self, frame: NDArray[Any]) -> NDArray[np.float32]:
+        model = self._model
+        latent = model.encode(np.asarray(frame)[None])[0]
+        if model.view != "state" or model.delay:
+            self._belief, _ = self._estimator.update(self._belief, self._action, latent)
+            estimate = self._belief.mean[: self._problem.size]
+            latent = self._problem.offset(estimate, np.zeros_like(estimate))  # Wraps angles.
+        return self._scaled(latent, model.sensor.prior_mean, latent_spread(model))
+
+    def _goal(self, frame: NDArray[Any]) -> NDArray[np.float32]:
+        model, sensor = self._model, self._model.sensor
+        centre = sensor.C @ sensor.prior_mean + sensor.offset
+        return self._scaled(model.encode(np.asarray(frame)[None])[0], centre, output_spread(model))
+
+    def _scaled(self, values: Array, centre: Array, spread: Array) -> NDArray[np.float32]:
+        values = (values - centre) / spread if self._standardize else values
+        return np.clip(values, -_LARGEST, _LARGEST).astype(np.float32)
+
+    def _space(self, space: gym.Space[Any]) -> gym.Space[Any]:
+        latents, goals = (
+            gym.spaces.Box(-_LARGEST, _LARGEST, (size,), np.float32)
+            for size in self._model.sensor.C.shape[::-1]
+        )
+        if not isinstance(space, gym.spaces.Dict):
+            return latents
+        changed = {"observation": latents, "goal": goals}
+        return gym.spaces.Dict({key: changed.get(key, old) for key, old in space.spaces.items()})

@@ -1,0 +1,1 @@
+"""Judge a model without ground truth, and write pages about it."""
