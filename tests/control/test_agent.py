@@ -137,7 +137,7 @@ def test_it_tells_when_frames_are_unlike_the_training_data():
     unit=st.sampled_from([1e-6, 0.1, 1e6]),
     rate=st.sampled_from([None, 0.3]),
     soft=st.sampled_from([None, (-0.5, 1.0)]),
-    aim=st.sampled_from(["cost", "cost", "goal", "angles"]),
+    aim=st.sampled_from(["cost", "cost", "goal", "goals", "angles"]),
 )
 def test_actions_are_always_finite_and_within_bounds(plant, frames, middle, unit, rate, soft, aim):
     model = stand_in(linear(plant[:, :2], plant[:, 2:]), np.eye(2), 2)
@@ -148,7 +148,8 @@ def test_actions_are_always_finite_and_within_bounds(plant, frames, middle, unit
     agent.set_goal([1.0, -1.0] if aim == "goal" else None)
     memory = None
     for frame in frames:
-        action, memory = agent.predict(frame, memory)
+        obs = {"observation": frame, "goal": frame[::-1]} if aim == "goals" else frame
+        action, memory = agent.predict(obs, memory)
         assert ((low <= action) & (action <= high)).all()
 
 

@@ -125,6 +125,13 @@ def test_the_users_own_cost_replaces_the_learned_one(cost):
     assert drive(MPCAgent(spring(), cost), 25)[-1, 0] == pytest.approx(0.7, abs=1e-3)
 
 
+def test_a_broken_goal_in_the_observation_is_a_failure_and_the_last_goal_stays():
+    agent, broken = MPCAgent(rewardless()), [np.nan, 0.0]
+    latents = drive(agent, 20, goals=[broken, [1e200, 0.0], [1.0, 0.0]] + [broken] * 17)
+    np.testing.assert_allclose(latents[[2, -1], 0], [0, 1], atol=1e-3)
+    assert agent.counts == {"bad_frame": 19, "ok": 1}
+
+
 def test_with_nothing_to_aim_for_it_says_what_to_do():
     with pytest.raises(ValueError, match=r"set_goal\(frame\)"):
         MPCAgent(rewardless()).predict(np.zeros(2))

@@ -13,7 +13,7 @@ from ccf_agents.control import observations
 from ccf_agents.control.costs import CostFunction, QuadraticCost
 from ccf_agents.control.estimator import Estimator
 from ccf_agents.control.goals import Goal, GoalReader
-from ccf_agents.control.interface import ControlModel, planning_problem
+from ccf_agents.control.interface import ControlModel, inspect, planning_problem
 from ccf_agents.control.memory import Memory, Status
 from ccf_agents.control.planning import make_planner
 from ccf_agents.control.problem import Bounds, Plan, Planner, Problem
@@ -68,11 +68,12 @@ class MPCAgent:
             self._default_goal = None
             return
         batch, _ = observations.as_batch("the goal", frames, self._shape)
-        if not observations.finite(batch).all():
-            raise ValueError("the goal must be finite, and holds NaN or infinity")
-        self._default_goal = self._goal_reader.read(batch)
-        if self._default_goal.doubt:
-            warnings.warn(self._default_goal.doubt, stacklevel=2)
+        goal = self._goal_reader.read(batch)
+        if goal is None:
+            raise ValueError("the goal must be finite, and holds NaN, infinity or the like")
+        self._default_goal = goal
+        if goal.doubt:
+            warnings.warn(goal.doubt, stacklevel=2)
 
     def predict(
         self,
@@ -88,12 +89,17 @@ class MPCAgent:
         """
         frames, goal_frames, single = observations.split(obs, self._shape)
         before = observations.memories(state, episode_start, len(frames))
+        if goal_frames is None and self._default_goal is None and self._planner is None:
+            raise ValueError(
+                "the agent has nothing to aim for: the rollouts had no rewards, so call "
+                'set_goal(frame), put a "goal" in obs, or pass cost= to MPCAgent'
+            )
         after = []
         with np.errstate(all="ignore"):  # what is not finite ends up in the status
-            outputs, novelty = self._inspect(frames)
+            outputs, novelty = inspect(self.model, frames)
             for index, memory in enumerate(before):
                 goal = self._goal(None if goal_frames is None else goal_frames[index], memory)
-                after.append(self._step(outputs[index], float(novelty[index]), goal, memory))
+                after.append(self._step(outputs[index], float(novelty[index]), *goal, memory))
         self._report(after)
         actions = np.array([memory.action for memory in after], dtype=np.float32)
         return (actions[0] if single else actions), tuple(after)
@@ -107,32 +113,20 @@ class MPCAgent:
         pairs = zip(state, actions.astype(np.float64), strict=True)
         return tuple(replace(memory, action=action) for memory, action in pairs)
 
-    def _inspect(self, frames: NDArray[Any]) -> tuple[Array, Array]:
-        """Outputs and novelties; the outputs of a frame that is not finite are NaN."""
-        good = observations.finite(frames)
-        if good.all():
-            return self.model.inspect(frames)
-        outputs, novelty = self.model.inspect(np.where(np.isfinite(frames), frames, 0))
-        return np.where(good[:, None], outputs, np.nan), np.where(good, novelty, np.inf)
-
-    def _goal(self, frame: NDArray[Any] | None, memory: Memory | None) -> Goal | None:
+    def _goal(self, frame: NDArray[Any] | None, old: Memory | None) -> tuple[Goal | None, bool]:
+        """This step's goal, and whether its frame was sound; if not, the last goal stays."""
         if frame is None:
-            return self._default_goal
-        known = None if memory is None else memory.goal
-        unchanged = known is not None and np.array_equal(known.frames, frame[None])
-        if known is not None and unchanged and len(known.reference) == 1:
-            return known
-        if not observations.finite(frame[None])[0]:
-            raise ValueError('obs["goal"] must be finite, and holds NaN or infinity')
-        goal = self._goal_reader.read(frame[None])
+            return self._default_goal, True
+        known, stood = (old.goal, old.goal_steps > 0) if old else (None, False)
+        goal = self._goal_reader.follow(frame, known, stood)
+        if goal is None:
+            return known or self._default_goal, False
         if goal.doubt:
             self._warn_once("goal", goal.doubt)
-        if memory is None or known is None or unchanged or memory.goal_steps > 0:
-            return goal
-        return self._goal_reader.moving(goal, known)  # it has not stood still for two steps
+        return goal, True
 
     def _step(
-        self, outputs: Array, novelty: float, goal: Goal | None, old: Memory | None
+        self, outputs: Array, novelty: float, goal: Goal | None, sound: bool, old: Memory | None
     ) -> Memory:
         goal_steps = old.goal_steps + 1 if old is not None and old.goal is goal else 0
         reference = None if goal is None else goal.remaining(goal_steps)
@@ -145,7 +139,7 @@ class MPCAgent:
         chance = self.settings.disturbance_chance if goal is None else 1.0
         latent, disturbance = self._estimator.estimate(belief, chance)
         plan, action = self._act(latent, disturbance, last, old.plan if old else None, reference)
-        status = _status(seen, plan.solved, novelty)
+        status = _status(seen and sound, plan.solved, novelty)
         return Memory(
             status=status,
             failures=(old.failures if old else 0) + status.failed,
@@ -169,13 +163,10 @@ class MPCAgent:
         reference: Array | None,
     ) -> tuple[Plan, Array]:
         """Plan the input that the plant feels, u + d: cancelling d is then free of charge."""
-        planner = self._planner if reference is None else self._goal_planner
-        if planner is None:
-            raise ValueError(
-                "the agent has nothing to aim for: the rollouts had no rewards, so call "
-                'set_goal(frame), put a "goal" in obs, or pass cost= to MPCAgent'
-            )
         problem = self._problem
+        if reference is None and self._planner is None:  # a broken goal, and no other aim: stay
+            reference = np.concatenate([latent, problem.bounds.last])[None]
+        planner = self._planner if reference is None and self._planner else self._goal_planner
         last = np.minimum(np.maximum(last, problem.low), problem.high)
         felt = Bounds(problem.low + disturbance, problem.high + disturbance, last + disturbance)
         plan = planner.plan(latent, felt, previous, reference)

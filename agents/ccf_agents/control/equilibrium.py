@@ -18,12 +18,17 @@ _ADRIFT = 1e-3  # a point that drifts more, in spreads per step, is no equilibri
 
 
 def cheapest_equilibrium(
-    problem: Problem, expansion: Callable[[Array], tuple[Array, Array]], start: Array
+    problem: Problem,
+    expansion: Callable[[Array], tuple[Array, Array]],
+    start: Array,
+    *,
+    exact: bool = False,
 ) -> Array:
     """A local minimiser of a cost subject to step(z, u) = z and the bounds on u.
 
     `expansion(w)` gives g and W of cost(w + δ) ≈ cost(w) + 2g'δ + δ'Wδ. If the plant has no
-    equilibrium within bounds, the point that drifts least is returned.
+    equilibrium within bounds, the point that drifts least is returned. `exact` promises linear
+    dynamics and a quadratic cost, for which one full step is enough.
     """
     point = start.copy()
     point[problem.size :] = np.clip(start[problem.size :], problem.low, problem.high)
@@ -32,7 +37,7 @@ def cheapest_equilibrium(
         length = float(np.abs(change / problem.spread).max())
         reach = _REACH * 0.9**iteration
         point = point + change * (reach / max(length, reach))
-        if length < _TOLERANCE:
+        if length < (reach if exact else _TOLERANCE):
             break
     return point
 
@@ -59,4 +64,7 @@ def _gauss_newton(problem: Problem, point: Array, g: Array, W: Array) -> Array:
     free = np.full(size, np.inf)
     low = (np.concatenate([-free, problem.low]) - point) / spread
     high = (np.concatenate([free, problem.high]) - point) / spread
-    return np.asarray(lsq_linear(rows, -values, (low, high), method="bvls").x * spread)
+    change = np.linalg.lstsq(rows, -values, rcond=-1)[0]
+    if (change < low).any() or (change > high).any():
+        change = lsq_linear(rows, -values, (low, high), method="bvls").x
+    return np.asarray(change * spread)

@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from scipy.linalg.lapack import dposv
 from scipy.special import chdtri, expit, logit
 
-from ccf_agents.control.problem import Problem
+from ccf_agents.control.problem import FURTHEST, Problem
 from ccf_agents.statespace import Array, LinearDynamics, Sensor, wrap
 
 # Variances added to the model's, as shares of the typical ones. The sensor's is much the smaller,
@@ -17,7 +17,6 @@ _SENSOR_FLOOR = 1e-13
 # The disturbance's standard deviation at the start and its change per step, in half input ranges.
 _DISTURBANCE_SIZE = 0.3
 _DISTURBANCE_DRIFT = 1e-3
-_FURTHEST = 1e12  # in spreads; an estimate beyond it has no digits left that matter
 _SURPRISE = 1e-6  # a first frame less likely than this did not come from the prior
 
 
@@ -49,7 +48,7 @@ class Estimator:
             block_diag(sensor.prior_covariance + floor, _DISTURBANCE_SIZE**2 * disturbance),
         )
         self._prior_log_volume = float(np.log(_DISTURBANCE_SIZE * problem.spread[size:]).sum())
-        self._wildness = 1 / (_FURTHEST**2 * variances)
+        self._wildness = 1 / (FURTHEST**2 * variances)
         self._identity = np.eye(size + inputs)
         linear = isinstance(problem.dynamics, LinearDynamics)
         self._fixed_transition = self._transition(self._prior.mean) if linear else None

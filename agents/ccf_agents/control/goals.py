@@ -9,9 +9,9 @@ from scipy.linalg import block_diag
 
 from ccf_agents.control.costs import QuadraticCost
 from ccf_agents.control.equilibrium import cheapest_equilibrium, is_equilibrium
-from ccf_agents.control.interface import ControlModel, output_spread
-from ccf_agents.control.problem import Problem
-from ccf_agents.statespace import Array, wrap
+from ccf_agents.control.interface import ControlModel, inspect, output_spread
+from ccf_agents.control.problem import FURTHEST, Problem
+from ccf_agents.statespace import Array, LinearDynamics, wrap
 
 # A goal counts as an equilibrium if one shows it to within this share of the outputs' spread
 # together with this many standard deviations of the encoder's error.
@@ -55,12 +55,15 @@ class GoalReader:
         W = self._W + block_diag(np.zeros((size, size)), R)
         return QuadraticCost(W[:size, :size], W[size:, size:], N=W[:size, size:])
 
-    def read(self, frames: NDArray[Any]) -> Goal:
+    def read(self, frames: NDArray[Any]) -> Goal | None:
         """Each frame is passed through as shown; the last is held, at the nearest equilibrium.
 
-        The input of each point is the steady one, so that holding a goal is free of charge.
+        The input of each point is the steady one, so that holding a goal is free of charge. None
+        if the frames or their encodings are not finite.
         """
-        outputs, novelty = self._model.inspect(frames)
+        outputs, novelty = inspect(self._model, frames)
+        if not (outputs**2 @ self._output_weights < FURTHEST**2).all():
+            return None
         steady = np.array([self._nearest_equilibrium(shown) for shown in outputs])
         missed = self._missed(steady, outputs)
         shown = steady + missed @ self._lift.T
@@ -69,9 +72,18 @@ class GoalReader:
         held &= is_equilibrium(self._problem, steady[-1])
         return Goal(frames.copy(), shown[-1], reference, missed[-1] * held, _doubt(held, novelty))
 
-    def moving(self, goal: Goal, before: Goal) -> Goal:
-        """`goal` as part of a motion, given the goal of one step earlier."""
-        move = self._problem.offset(goal.shown, before.shown)
+    def follow(self, frame: NDArray[Any], known: Goal | None, stood: bool) -> Goal | None:
+        """The goal in an observation, given the last step's and whether that one had stood still.
+
+        A goal that changes at each step is taken to be moving, and is anticipated.
+        """
+        unchanged = known is not None and np.array_equal(known.frames, frame[None])
+        if known is not None and unchanged and len(known.reference) == 1:
+            return known
+        goal = self.read(frame[None])
+        if goal is None or known is None or unchanged or stood:
+            return goal
+        move = self._problem.offset(goal.shown, known.shown)
         return replace(goal, reference=goal.shown + np.outer(_ONWARD, move))
 
     def _nearest_equilibrium(self, outputs: Array) -> Array:
@@ -80,7 +92,8 @@ class GoalReader:
 
         typical = np.concatenate([self._problem.mean, self._problem.bounds.last])
         start = typical + self._lift @ self._missed(typical, outputs)
-        return cheapest_equilibrium(self._problem, expansion, start)
+        exact = isinstance(self._problem.dynamics, LinearDynamics) and not self._sensor.periodic
+        return cheapest_equilibrium(self._problem, expansion, start, exact=exact)
 
     def _missed(self, point: Array, outputs: Array) -> Array:
         error = outputs - point @ self._C.T - self._sensor.offset

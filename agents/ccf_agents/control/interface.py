@@ -44,6 +44,15 @@ class ControlModel(Protocol):
         """A batch's `encode` values, and its novelties: above 1 is unlike the training data."""
 
 
+def inspect(model: ControlModel, frames: NDArray[Any]) -> tuple[Array, Array]:
+    """`model.inspect`, with NaN outputs for the frames that are not finite."""
+    if frames.dtype.kind != "f" or np.isfinite(frames).all():
+        return model.inspect(frames)
+    good = np.isfinite(frames).reshape(len(frames), -1).all(axis=1)
+    outputs, novelty = model.inspect(np.where(np.isfinite(frames), frames, 0))
+    return np.where(good[:, None], outputs, np.nan), np.where(good, novelty, np.inf)
+
+
 def output_spread(model: ControlModel) -> Array:
     """(outputs,) the standard deviation of each `encode` value over the training data."""
     sensor = model.sensor

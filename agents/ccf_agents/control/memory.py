@@ -14,7 +14,7 @@ class Status(StrEnum):
 
     OK = "ok"
     UNFAMILIAR = "unfamiliar"  # the frame is unlike the training data; it was used
-    BAD_FRAME = "bad_frame"  # the frame was not finite; the model's prediction stood in
+    BAD_FRAME = "bad_frame"  # not finite; the prediction or the last goal stood in
     SOLVER_FAILED = "solver_failed"  # the action is the regulator's, clipped, or else neutral
 
     @property

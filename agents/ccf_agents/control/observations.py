@@ -58,10 +58,3 @@ def memories(state: Any, episode_start: ArrayLike | None, count: int) -> Sequenc
     if len(starts) not in (1, count):
         raise ValueError(f"episode_start has {len(starts)} flags; it must have 1 or {count}")
     return [None if starts[index % len(starts)] else m for index, m in enumerate(state)]
-
-
-def finite(frames: NDArray[Any]) -> NDArray[np.bool_]:
-    """(batch,) which frames hold finite numbers only."""
-    if frames.dtype.kind != "f":
-        return np.ones(len(frames), dtype=bool)
-    return np.asarray(np.isfinite(frames).reshape(len(frames), -1).all(axis=1))

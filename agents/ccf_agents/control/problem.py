@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ccf_agents.statespace import Array, Dynamics, wrap
 
+FURTHEST = 1e12  # in spreads; a latent beyond it has no digits left that matter
 _REGULARISATION = 1e-10
 
 

@@ -23,6 +23,7 @@ def riccati_step(F: Array, W: Array, P: Array) -> Regulator:
     """With G = W + F'PF: H = G_uu, K = -H⁻¹G_ux, and one step earlier P = G_xx + G_xu K."""
     size = len(P)
     G = W + F.T @ P @ F
+    G.flat[:: len(G) + 1] *= 1 + 1e-12  # inputs that do the same thing leave H definite
     H, cross = G[size:, size:], G[size:, :size]
     _, K, failed = dposv(H, -cross)
     if failed:
