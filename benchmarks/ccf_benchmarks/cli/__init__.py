@@ -11,6 +11,8 @@ _COMMANDS = {
     "paper": Command("paper", "Repeat the paper's tables."),
     "recordings": Command("recordings", "Free-run error on public recordings."),
     "pendulum": Command("pendulum", "Swing up Gymnasium's Pendulum-v1 from its pictures."),
+    "run": Command("run", "Run the control benchmark against Stable-Baselines3."),
+    "report": Command("report", "Turn its results into a page and Markdown tables."),
     "speed": Command("speed", "Time fitting and control beside their peers."),
 }
 

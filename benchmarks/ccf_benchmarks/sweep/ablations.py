@@ -1,0 +1,119 @@
+"""Encoders without the identifiable objective. They have the signature of a user's encoder."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+from torch import nn
+
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.realization import canonical_basis
+from ccf_agents.statespace import Array, LinearDynamics
+from ccf_benchmarks.sweep.evaluation import Encode
+from ccf_benchmarks.sweep.linear_models import regress, starts
+
+_CELLS = 16
+_HANKEL_STEPS = 10
+
+
+def components(
+    rollouts: Rollouts, orders: Sequence[int], seed: int, *, count: int = 24, blur: float = 0.16
+) -> Encode:
+    """Principal components of blurred frames, so that the regression on them is DMDc.
+
+    `blur` is the Gaussian's σ as a share of the frame's side. Each component is scaled by its
+    standard deviation to the power -1/2.
+    """
+    rows, columns = (_gaussians(side, blur) for side in rollouts.observations.shape[1:3])
+
+    def blurred(frames: NDArray[Any]) -> Array:
+        shorter = rows @ frames.reshape(*frames.shape[:2], -1).astype(np.float32)
+        small = columns @ shorter.reshape(-1, *frames.shape[2:])
+        return np.asarray(small.reshape(len(frames), -1) / 255, dtype=np.float64)
+
+    values = blurred(rollouts.observations)
+    mean, size = values.mean(axis=0), values.shape[1]
+    variances, basis = eigh(np.cov(values.T), subset_by_index=(max(size - count, 0), size - 1))
+    real = variances > 1e-10 * variances[-1]
+    scaled = (basis[:, real] / (variances[real] * variances[-1]) ** 0.25)[:, ::-1]
+    return lambda frames: (blurred(frames) - mean) @ scaled
+
+
+def canonical_components(
+    rollouts: Rollouts, orders: Sequence[int], seed: int, *, count: int = 24, blur: float = 0.16
+) -> Encode:
+    """DMDc, reduced to the plant's size by balanced truncation, in canonical coordinates."""
+    encode = components(rollouts, orders, seed, count=count, blur=blur)
+    features, now = encode(rollouts.observations), starts(rollouts)
+    actions = rollouts.actions.astype(np.float64)
+    reduce = _balancing(regress(features[now], actions, features[now + 1]))[: sum(orders)]
+    small = regress(features[now] @ reduce.T, actions, features[now + 1] @ reduce.T)
+    mix = canonical_basis(small.A, small.B, tuple(orders)) @ reduce
+    return lambda frames: encode(frames) @ mix.T
+
+
+def autoencoder(
+    rollouts: Rollouts,
+    orders: Sequence[int],
+    seed: int,
+    *,
+    count: int = 64,
+    blur: float = 0.08,
+    steps: int = 3000,
+    dynamics_weight: float = 1.0,
+) -> Encode:
+    """Networks f and g on principal components x, and free A and B.
+
+    With p = A f(x) + B u, the loss is |g(f(x)) - x|² + |g(p) - x'|² + weight |p - f(x')|², each
+    over its target's variance.
+    """
+    describe = components(rollouts, orders, seed, count=count, blur=blur)
+    x = torch.tensor(describe(rollouts.observations), dtype=torch.float32)
+    u, now = torch.tensor(rollouts.actions, dtype=torch.float32), torch.tensor(starts(rollouts))
+    torch.manual_seed(seed)
+    size, spread = sum(orders), x.var(0).sum()
+    f, g = _Network(x.shape[1], size), _Network(size, x.shape[1])
+    dynamics = nn.Linear(size + u.shape[1], size)
+    optimizer = torch.optim.Adam(nn.ModuleList([f, g, dynamics]).parameters(), fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, total_steps=steps)
+    for batch in torch.randint(len(now), (steps, 128)):
+        pair = x[torch.stack([now[batch], now[batch] + 1])]
+        latent, following = f(pair)
+        predicted = dynamics(torch.cat([latent, u[batch]], dim=1))
+        loss = (g(torch.stack([latent, predicted])) - pair).square().sum(2).mean(1).sum() / spread
+        loss += dynamics_weight * ((predicted - following).square() / following.var(0)).mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+    f.requires_grad_(False).double()
+    return lambda frames: f(torch.tensor(describe(frames))).numpy()
+
+
+class _Network(nn.Module):
+    """Two hidden layers beside a linear map."""
+
+    def __init__(self, inputs: int, outputs: int, width: int = 64) -> None:
+        super().__init__()
+        hidden = nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU()
+        self.curved = nn.Sequential(*hidden, nn.Linear(width, outputs))
+        self.straight = nn.Linear(inputs, outputs)
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        return torch.add(self.curved(values), self.straight(values))
+
+
+def _gaussians(pixels: int, blur: float) -> NDArray[np.float32]:
+    distances = (np.arange(pixels) + 0.5) / pixels - (np.arange(_CELLS)[:, None] + 0.5) / _CELLS
+    weights = np.exp(-0.5 * np.minimum((distances / blur) ** 2, 50))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), dtype=np.float32)
+
+
+def _balancing(dynamics: LinearDynamics) -> Array:
+    """Rows that read the balanced states, strongest first, over a finite horizon."""
+    powers = [np.linalg.matrix_power(dynamics.A, k) for k in range(_HANKEL_STEPS)]
+    seen, reached = np.vstack(powers), np.hstack([power @ dynamics.B for power in powers])
+    return np.asarray(np.linalg.svd(seen @ reached, full_matrices=False)[0].T @ seen)

@@ -1,0 +1,78 @@
+"""Carry out one run: learn, evaluate at each budget, and time the learning."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from ccf_benchmarks import machine
+from ccf_benchmarks.sweep.evaluation import Learned
+from ccf_benchmarks.sweep.methods import find_method
+from ccf_benchmarks.sweep.probes import score_encoder
+from ccf_benchmarks.sweep.runs import Run
+from ccf_benchmarks.sweep.store import Result
+
+
+def execute(run: Run) -> Result:
+    """The costs of every evaluation episode at each budget. Evaluation is not timed."""
+    points: list[dict[str, Any]] = []
+    with one_thread(), warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("default")
+        spent, started = np.zeros(2), _clocks()
+        for learned in find_method(run.method).learn(run):
+            spent = spent * learned.continued + _clocks() - started
+            point, actions = _evaluate(run, learned)
+            points.append(point | {"seconds": _short(spent[0]), "wall_seconds": _short(spent[1])})
+            points[-1]["warnings"] = sorted({each.category.__name__ for each in warned})
+            warned.clear()
+            started = _clocks()
+    return {
+        "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "hardware": machine.hardware(run.device),
+        "versions": machine.versions(),
+        "actions": actions,
+        "points": points,
+    }
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """One thread, without denormal numbers or the checks of torch's distributions."""
+    threads, checked = torch.get_num_threads(), torch.distributions.Distribution._validate_args
+    try:
+        with threadpool_limits(1):
+            torch.set_num_threads(1)
+            torch.set_flush_denormal(True)
+            torch.distributions.Distribution.set_default_validate_args(False)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_flush_denormal(False)
+        torch.distributions.Distribution.set_default_validate_args(checked)
+
+
+def _evaluate(run: Run, learned: Learned) -> tuple[dict[str, Any], list[list[float]]]:
+    outcome = learned.play(run.episodes, run.first_episode)
+    if not np.isfinite(outcome.costs).all():
+        raise ValueError(f"some episodes' costs are not finite at {learned.transitions} steps")
+    point: dict[str, Any] = {"transitions": learned.transitions}
+    point["costs"] = [_short(cost, 5) for cost in outcome.costs]
+    if learned.encode is not None and run.world.shows_state:
+        scores = score_encoder(run.world.make(), learned.encode, run.first_episode)
+        point["scores"] = {name: _short(score, 5) for name, score in scores.items()}
+    actions = outcome.actions.astype(np.float32)  # The shortest digits that give these back.
+    return point, [[float(str(value)) for value in action] for action in actions]
+
+
+def _clocks() -> Any:
+    return np.array([time.process_time(), time.perf_counter()])
+
+
+def _short(value: float, digits: int = 4) -> float:
+    return float(f"{value:.{digits}g}")
