@@ -6,7 +6,6 @@ from ccf_agents.control.costs import Cost
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.calibration import cover
 from ccf_agents.model.draft import Draft
-from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.filtering import frames_needed, run_filter
 from ccf_agents.model.layout import Parameters
 from ccf_agents.model.provenance import Provenance
@@ -22,12 +21,12 @@ NOVELTY_MARGIN = 1.3
 
 
 def assemble(
-    draft: Draft, front_end: FrontEnd, quality: Quality, rollouts: Rollouts, request: Request
+    draft: Draft, quality: Quality, rollouts: Rollouts, request: Request
 ) -> WorldModel:
     units = choose_units(draft, request.positions, _signal_units(draft))
     frames, latents = _latents(draft, units)
     sample = thin(draft.data.episodes.frames(), 2000)
-    distances = front_end.inspect(draft.data.observations[sample])[1]
+    distances = draft.front_end.inspect(draft.data.observations[sample])[1]
     seen = _spreads(draft, units, latents, rollouts) | {"furthest": NOVELTY_MARGIN * distances.max()}
     return WorldModel(
         observation_shape=rollouts.observations.shape[1:],
@@ -37,7 +36,7 @@ def assemble(
         cost=_cost(draft, frames, latents),
         quality=quality,
         provenance=Provenance.of(rollouts, request.settings.held_out, request.seed),
-        _front_end=front_end,
+        _front_end=draft.front_end,
         _encoder=draft.encoder,
         _layout=draft.layout,
         _dynamics=draft.dynamics,

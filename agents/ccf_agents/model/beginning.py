@@ -1,63 +1,74 @@
-"""Choose the front end and the delay on held-out data, and start the encoder in closed form."""
+"""Choose the front end and the delay on held-out data, and solve for the encoder in closed form."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ccf_agents.model.circles import circle_start
 from ccf_agents.model.delay import find_delay
+from ccf_agents.model.draft import CHUNK, Draft
+from ccf_agents.model.encoder import WIDTH, hidden, with_last_layer
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.layout import Layout
+from ccf_agents.model.own_encoder import OwnEncoder
 from ccf_agents.model.pictures import descriptions
 from ccf_agents.model.request import Job
-from ccf_agents.model.start import Relaxation, Start
+from ccf_agents.model.start import SHIFT_WEIGHT, Relaxation
 from ccf_agents.model.windows import Experience, thin
 
 MOST_FEATURES = 250
 TRIAL_FRAMES = 6000  # Front ends are compared on this many.
 BLOCK_FRAMES = 10_000
-GOOD_START = 0.02
-"""A held-out loss below which nothing more is to be gained from another encoder."""
+EXCELLENT = 0.003  # A held-out loss that ends the search for a front end.
 
 
-class Beginning(NamedTuple):
-    front_end: FrontEnd
-    features: NDArray[Any]
-    delay: int
-
-
-def begin(data: Experience, job: Job, own: FrontEnd | None) -> Beginning:
-    request = job.request
-    layout = request.layout(request.orders or (2 if request.positions else 1,) * request.inputs)
-    check_length(data, replace(layout, delay=job.settings.delay or 0))
-    trial = data.excerpt(TRIAL_FRAMES)
-    best: tuple[float, Beginning] | None = None
-    for candidate in [own] if own else _candidates(trial):
-        job.journal.show("Choosing a front end")
-        sample = trial.observations[thin(trial.training.frames(), 3000)]
-        front_end = candidate.fitted(sample, min(MOST_FEATURES, max(len(sample) // 5, 8)))
-        features, delay = front_end(trial.observations), job.settings.delay
-        if delay is None:
-            delay = 0 if request.periodic else find_delay(trial, features, layout.lags)
-        problem = Relaxation(trial, features, front_end.strength, replace(layout, delay=delay))
-        loss = (circle_start(problem) if request.periodic else problem.best()).loss
-        if best is None or loss < best[0]:
-            best = loss, Beginning(front_end, features, delay)
-        if loss < GOOD_START / 10:
-            break
-    assert best is not None
-    chosen = best[1]
-    return chosen if trial is data else chosen._replace(features=_all(data, chosen.front_end, job))
-
-
-def start(data: Experience, beginning: Beginning, layout: Layout) -> Start:
+def begin(data: Experience, job: Job) -> Draft:
+    """A draft with features and a delay. Its orders are a guess if they are to be found."""
+    request, settings = job.request, job.settings
+    guess = (2 if request.positions else 1,) * request.inputs
+    layout = request.layout(request.orders or guess, settings.delay or 0)
     check_length(data, layout)
-    problem = Relaxation(data, beginning.features, beginning.front_end.strength, layout)
-    return circle_start(problem) if layout.periodic else problem.best(reweightings=2)
+    trial = data.excerpt(TRIAL_FRAMES) if data.pictures else data
+    sample = trial.observations[thin(trial.training.frames(), 3000)]
+    by_size = not (data.pictures or request.positions) and settings.uses("size_weight")
+    tried: list[tuple[float, Draft]] = []
+    for candidate in _candidates(sample, job):
+        job.journal.show("Choosing a front end")
+        front_end = candidate.fitted(sample, min(MOST_FEATURES, max(len(sample) // 5, 8)))
+        draft = Draft(trial, front_end, front_end(trial.observations), layout, by_size)
+        if settings.delay is None and not request.periodic:
+            draft = draft.but(layout=replace(layout, delay=find_delay(draft)))
+        tried.append((solve(draft, job, reweightings=0)[1], draft))
+        if tried[-1][0] < EXCELLENT:
+            break
+    best = min(tried, key=lambda pair: pair[0])[1]
+    return best if trial is data else best.but(data=data, features=_all(data, best.front_end, job))
+
+
+def relaxation(draft: Draft, job: Job) -> Relaxation:
+    """The closed-form problem for the encoder's last layer."""
+    features, strength = draft.features, draft.front_end.strength
+    if "head0" in draft.encoder:
+        starts = range(0, len(features), CHUNK)
+        last = np.vstack([hidden(draft.encoder, features[at : at + CHUNK]) for at in starts])
+        features = np.hstack([last.astype(features.dtype), features])
+        strength = np.append(np.ones(WIDTH), strength)
+    weight = SHIFT_WEIGHT if job.settings.uses("shift_weight") else 1.0
+    return Relaxation(draft, features, strength, weight)
+
+
+def solve(draft: Draft, job: Job, reweightings: int = 2) -> tuple[Draft, float]:
+    """The draft with its last layer solved for, and the held-out loss: 1 if nothing is learned."""
+    check_length(draft.data, draft.layout)
+    if draft.layout.periodic:
+        solution = circle_start(draft)
+    else:
+        solution = relaxation(draft, job).best(reweightings * job.settings.uses("unsquared"))
+    return draft.but(encoder=with_last_layer(draft.encoder, solution.weights)), solution.loss
 
 
 def check_length(data: Experience, layout: Layout) -> None:
@@ -69,10 +80,12 @@ def check_length(data: Experience, layout: Layout) -> None:
         )
 
 
-def _candidates(data: Experience) -> Iterator[FrontEnd]:
-    if not data.pictures:
+def _candidates(sample: NDArray[Any], job: Job) -> Iterator[FrontEnd]:
+    if job.settings.encoder is not None:
+        return iter([FrontEnd(embedding=OwnEncoder(job.settings.encoder))])
+    if sample.ndim == 2:
         return iter([FrontEnd()])
-    return map(FrontEnd, descriptions(data.observations[thin(data.training.frames(), 300)]))
+    return map(FrontEnd, descriptions(sample[thin(np.arange(len(sample)), 300)]))
 
 
 def _all(data: Experience, front_end: FrontEnd, job: Job) -> NDArray[Any]:

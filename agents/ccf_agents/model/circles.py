@@ -2,26 +2,27 @@
 
 import numpy as np
 
+from ccf_agents.model.draft import Draft
 from ccf_agents.model.encoder import angles
 from ccf_agents.model.layout import Parameters
 from ccf_agents.model.leastsquares import minimise
 from ccf_agents.model.realization import regress
-from ccf_agents.model.start import Relaxation, Start, robust_loss
+from ccf_agents.model.start import Solution, robust_loss
 from ccf_agents.model.windows import thin
 from ccf_agents.statespace import Array
 
 
-def circle_start(problem: Relaxation) -> Start:
+def circle_start(draft: Draft) -> Solution:
     """Features that persist from frame to frame are the system's, and not its input's."""
-    count = problem.layout.outputs
-    pairs = thin(problem.data.training.windows(1), 20_000)
-    before, after = (problem.features[frames].astype(np.float64) for frames in pairs.T)
+    count = draft.layout.outputs
+    pairs = thin(draft.data.training.windows(1), 20_000)
+    before, after = (draft.features[frames].astype(np.float64) for frames in pairs.T)
     if before.shape[1] < 2 * count:
         raise ValueError(
             f"periodic=True needs two observed values for each of the {count} angles, such as "
             f"cosine and sine, but the observations vary in {before.shape[1]} directions"
         )
-    scale = np.sqrt(problem.strength)
+    scale = np.sqrt(draft.front_end.strength)
     lagged = ((before - before.mean(0)) * scale).T @ ((after - after.mean(0)) * scale)
     slow = np.linalg.eigh(lagged + lagged.T)[1][:, ::-1][:, : 2 * count] * scale[:, None]
     features = np.vstack([before, after])
@@ -31,10 +32,10 @@ def circle_start(problem: Relaxation) -> Start:
         turned = angles(points)
         read, bias = regress(features, np.dstack([np.cos(turned), np.sin(turned)]).reshape(points.shape))
         points = features @ read + bias
-    windows = problem.data.held_out.windows(2)
-    unseen = np.unwrap(angles(problem.features[windows] @ read + bias), axis=1)
+    windows = draft.data.held_out.windows(2)
+    unseen = np.unwrap(angles(draft.features[windows] @ read + bias), axis=1)
     roughness = np.diff(unseen, 2, axis=1)[:, 0] / (np.diff(unseen, axis=1).std((0, 1)) + 1e-12)
-    return Start({"read": read, "bias": bias}, robust_loss(np.square(roughness).mean(1)), 0.0)
+    return Solution(np.vstack([read, bias]), robust_loss(np.square(roughness).mean(1)))
 
 
 def _rounded(points: Array) -> Array:

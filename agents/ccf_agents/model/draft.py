@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ccf_agents.model.dynamics import advance
 from ccf_agents.model.encoder import angles, read
+from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.layout import Layout, Parameters
 from ccf_agents.model.windows import Experience, Index
 from ccf_agents.statespace import Array
@@ -19,12 +20,13 @@ CHUNK = 20_000
 @dataclass(frozen=True, eq=False)
 class Draft:
     data: Experience
+    front_end: FrontEnd
     features: NDArray[Any]
     """(frames, features) of every observation."""
-    strength: Array
-    """Each feature's share of the observations' variance, before whitening."""
     layout: Layout
-    encoder: Parameters
+    by_size: bool
+    """Whether residuals are divided by the size of their observations."""
+    encoder: Parameters = field(default_factory=dict)
     dynamics: Parameters = field(default_factory=dict)
     """After calibration this holds the sensor's parameters too."""
 
@@ -41,11 +43,13 @@ class Draft:
         """The encoder's outputs for every frame. Angles are unwrapped along time."""
         starts = range(0, len(self.features), CHUNK)
         values = np.vstack([read(self.encoder, self.features[at : at + CHUNK]) for at in starts])
-        return np.unwrap(angles(values), axis=0) if self.layout.periodic else values
+        if self.layout.periodic:
+            return np.unwrap(angles(values), axis=0)
+        return values[:, : self.layout.outputs]
 
     def weights(self, windows: Index) -> Array:
         """(count, 1) factors for residuals, so that a few huge observations do not rule a fit."""
-        if self.data.pictures:
+        if not self.by_size:
             return np.ones((len(windows), 1))
         squares = np.square(self.features).sum(1)
         typical = np.quantile(squares, 0.6) + 1e-12

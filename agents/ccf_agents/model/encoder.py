@@ -22,10 +22,15 @@ def read(p: Parameters, features: Any, xp: Any = np) -> Any:
     values = features @ p["read"] + p["bias"]
     if "head0" not in p:
         return values
-    hidden = features[..., : p["emphasis"].shape[-1]] * p["emphasis"]
+    return values + xp.concatenate([hidden(p, features, xp), features], -1) @ (p["head2"] @ p["output"])
+
+
+def hidden(p: Parameters, features: Any, xp: Any = np) -> Any:
+    """The network's last hidden layer."""
+    values = features[..., : p["emphasis"].shape[-1]] * p["emphasis"]
     for name in ("head0", "head1"):
-        hidden = _activate(hidden @ p[name][:-1] + p[name][-1], "kinked" in p, xp)
-    return values + (xp.concatenate([hidden, features], -1) @ p["head2"]) @ p["output"]
+        values = _activate(values @ p[name][:-1] + p[name][-1], "kinked" in p, xp)
+    return values
 
 
 def angles(points: Any, xp: Any = np) -> Any:
@@ -56,6 +61,16 @@ def with_head(
         "output": reach * np.eye(outputs),
         head: np.ones((1, 1)),
     }
+
+
+def with_last_layer(p: Parameters, weights: Array) -> Parameters:
+    """`p` with outputs = [hidden layer, if there is one, features, 1] @ weights."""
+    if "head0" not in p:
+        return p | {"read": weights[:-1], "bias": weights[-1:]}
+    reach = float(np.linalg.norm(p["output"], 2))
+    head = np.pad(weights[:WIDTH] / reach, ((0, len(p["read"])), (0, 0)))
+    changed = {"head2": head, "output": reach * np.eye(weights.shape[1])}
+    return p | changed | {"read": weights[WIDTH:-1], "bias": weights[-1:]}
 
 
 def remixed(p: Parameters, matrix: Array, offset: Array) -> Parameters:

@@ -1,8 +1,8 @@
 """Front ends: fixed maps from one observation to whitened features, made from the data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,11 @@ from ccf_agents.model.layout import Parameters
 from ccf_agents.model.pictures import blur
 from ccf_agents.statespace import Array
 
-CHUNK_VALUES = 2**21  # Observations are converted this many numbers at a time.
-NOVELTY_FLOOR = 1e-3  # Of the largest variance: finer detail counts as if it were this large.
+if TYPE_CHECKING:
+    from ccf_agents.model.own_encoder import OwnEncoder
 
-Embedding = Callable[[NDArray[Any]], NDArray[Any]]
+CHUNK_VALUES = 2**20  # Observations are converted this many numbers at a time.
+NOVELTY_FLOOR = 1e-3  # Of the largest variance: finer detail counts as if it were this large.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class FrontEnd:
     """
 
     parameters: Parameters = field(default_factory=dict)
-    embedding: Embedding | None = None
+    embedding: "OwnEncoder | None" = None
 
     def fitted(self, sample: NDArray[Any], most: int) -> "FrontEnd":
         """This front end with at most `most` components, whitened on the `sample`."""
@@ -53,11 +54,14 @@ class FrontEnd:
         }
         return FrontEnd(self.parameters | whitening, self.embedding)
 
+    def through(self, embedding: "OwnEncoder") -> "FrontEnd":
+        return FrontEnd(self.parameters, embedding)
+
     @property
     def strength(self) -> Array:
-        """Each component's variance before whitening, as a share of the largest."""
-        variance: Array = self.parameters["variance"]
-        return variance / variance[0]  # type: ignore[no-any-return]
+        """Each component's natural variance, as a share of the largest: fine detail is faint."""
+        variance = self.parameters["variance"]
+        return variance / variance[0] if "rows" in self.parameters else np.ones(len(variance))
 
     def __call__(self, observations: NDArray[Any]) -> NDArray[Any]:
         basis = self.parameters["basis"]

@@ -18,7 +18,8 @@ from ccf_agents.model.calibration import (
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.dynamics import Curve, new_curve
 from ccf_agents.model.encoder import remixed
-from ccf_agents.model.realization import canonical_gauge, impulse_response, linear_rows, realize
+from ccf_agents.model.quality import one_step_error
+from ccf_agents.model.realization import impulse_response, linear_rows, realize
 from ccf_agents.model.refinement import refit_curve
 from ccf_agents.model.request import Job
 from ccf_agents.model.windows import thin
@@ -33,15 +34,12 @@ def finish(draft: Draft, job: Job) -> Draft:
         return _full_state(draft, job) if job.settings.uses("calibration") else with_sensor(draft)
     if job.request.nonlinear or draft.layout.periodic:
         return _lagged(draft, job)
-    return linear_from_positions(draft, job)
+    return _linear_from_positions(draft, job)
 
 
 def _full_state(draft: Draft, job: Job) -> Draft:
-    if job.request.nonlinear:
-        draft = refit_curve(draft, job)
-    else:
-        draft = draft.but(encoder=remixed(draft.encoder, canonical_gauge(draft), np.zeros(1)))
-        draft = draft.but(dynamics=linear_rows(draft, np.eye(draft.layout.inputs)))
+    if job.request.nonlinear:  # Noise has shrunk the latents, which a free gain allows for.
+        draft = min(draft, refit_curve(draft, job, 1200, 3e-3), key=one_step_error)
     draft = with_sensor(draft)
     if not long_enough(draft):
         return draft
@@ -59,17 +57,20 @@ def _full_state(draft: Draft, job: Job) -> Draft:
     return draft.but(encoder=encoder, dynamics=p | sensor)
 
 
-def linear_from_positions(draft: Draft, job: Job) -> Draft:
-    """Realise the outputs' impulse response in canonical form, with no poles for the lags."""
-    best = _step(job, maximise_likelihood, _realized(draft))
+def _linear_from_positions(draft: Draft, job: Job) -> Draft:
+    best = canonical_fit(draft, job)
     for delay in range(draft.layout.delay - 1, -1, -1) if job.settings.delay is None else ():
         # An input that first reaches a velocity looks delayed, but needs no queue.
-        sooner = _realized(draft.but(layout=replace(draft.layout, delay=delay)))
-        sooner = _step(job, maximise_likelihood, sooner)
+        sooner = canonical_fit(draft.but(layout=replace(draft.layout, delay=delay)), job)
         if _error(best) < CLEARLY_LESS**2 * _error(sooner):
             break
         best = sooner
     return _for_simulation(best, job)
+
+
+def canonical_fit(draft: Draft, job: Job) -> Draft:
+    """Realise the outputs' impulse response in canonical form, with no poles for the lags."""
+    return _step(job, maximise_likelihood, _realized(draft))
 
 
 def _realized(draft: Draft) -> Draft:

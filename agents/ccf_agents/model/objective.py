@@ -15,47 +15,41 @@ MOTION_SHARE = 0.1
 
 class Batch(NamedTuple):
     features: Tensor
-    """(windows, history + k + 1, features)"""
+    """(windows, history + k + 1, features); the encoder's outputs if it does not train."""
     inputs: Tensor
     """(windows, history + k + 1, inputs)"""
     weights: Tensor
     """(windows, 1)"""
 
 
-class Fit(NamedTuple):
-    squares: Tensor
-    """(windows, outputs): weighted squared residuals, averaged over the k steps."""
-    penalty: Tensor | float
-    first: Tensor
-    """(windows, size + inputs): [latent, input] at the first step."""
-
-
 @dataclass(frozen=True)
 class Objective:
     layout: Layout
-    encoder_trains: bool
+    encoding: bool
 
-    def __call__(self, p: Parameters, batch: Batch) -> Fit:
+    def __call__(self, p: Parameters, batch: Batch) -> tuple[Tensor, Tensor | float]:
+        """(windows, outputs) squared residuals, averaged over the k steps, and a penalty."""
         layout, inputs = self.layout, batch.inputs
-        outputs, penalty = self._encode(p, batch.features)
+        values, penalty = self._encode(p, batch.features)
+        outputs, relaxed = values[..., : layout.outputs], values.shape[-1] > layout.outputs
         latent = layout.latent(outputs, inputs, torch)
-        first = torch.cat([latent, inputs[:, layout.history]], -1)
+        if "curve0" in p:  # A geometric mean of 1 for b̃ fixes the scale, as a constant b̂ does.
+            first = torch.cat([latent[:128], inputs[:128, layout.history]], -1)
+            penalty = penalty + 3 * curvature(p, first, torch)[1].mean(0).square().sum()
         squares = []
-        for step, time in enumerate(range(layout.history, inputs.shape[1] - 1)):
+        for step, time in enumerate(range(layout.history, inputs.shape[1] - 1), start=1):
             latent = advance(p, latent, inputs[:, time], torch)
+            if relaxed:  # The encoder's further outputs are k(x), which stands in for a·f(x).
+                latent = latent + values[:, time, layout.outputs :] @ p["place"]
             residual = outputs[:, time + 1] - latent[:, : layout.outputs]
-            if layout.periodic and self.encoder_trains:
-                # In units of a step's motion, so that squeezing the circle gains nothing.
-                residual = residual / (MOTION_SHARE * outputs.diff(dim=1).std((0, 1)))
-            squares.append(residual.square() / (step + 1) if step else residual.square())
+            squares.append(residual.square() / step if step > 1 else residual.square())
         total = squares[0] if len(squares) == 1 else torch.stack(squares).mean(0)
-        if "curve0" in p:
-            # A geometric mean of 1 for b̃ fixes the scale, as a constant b̂ does.
-            penalty = penalty + curvature(p, first[:128], torch)[1].mean(0).square().sum() * 3
-        return Fit(total * batch.weights.square(), penalty, first)
+        if layout.periodic:  # In units of a step's motion: squeezing the circle gains nothing.
+            total = total / (MOTION_SHARE**2 * outputs.diff(dim=1).var((0, 1)))
+        return total * batch.weights.square(), penalty
 
     def _encode(self, p: Parameters, features: Tensor) -> tuple[Tensor, Tensor | float]:
-        if not self.encoder_trains:
+        if not self.encoding:
             return features, 0.0
         values = read(p, features, torch)
         if not self.layout.periodic:

@@ -7,12 +7,13 @@ import numpy as np
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.filtering import frames_needed, run_filter
 from ccf_agents.model.start import robust_loss
-from ccf_agents.model.windows import thin
+from ccf_agents.model.windows import Index, thin
+from ccf_agents.statespace import Array
 
 HORIZON = 10
 WORST_SHIFT = 0.02
 WORST_PREDICTION = 0.3
-LEAST_EXPLAINED = 0.01
+LEAST_EXPLAINED = 0.002
 
 
 class FitWarning(UserWarning):
@@ -51,25 +52,59 @@ class Quality:
         return found
 
 
-def assess(draft: Draft) -> Quality:
-    layout = draft.layout
-    if layout.outputs != layout.memory or layout.lags or "offset" in draft.dynamics and draft.dynamics["offset"].any():
-        return Quality(None, _filtered_share(draft), _prediction_error(draft))
-    windows = thin(draft.data.held_out.windows(layout.history + 1), 5000)
+def assess(draft: Draft, positions: bool) -> Quality:
+    """The quality of a calibrated draft."""
+    shift_error = None if positions else _shift_error(draft)
+    return Quality(shift_error, _input_share(draft), _prediction_error(draft))
+
+
+def one_step_error(draft: Draft) -> float:
+    """The geometric mean of the rows' held-out errors, for choosing between drafts with b̂ = 1.
+
+    Unlike their sum it notices better shift rows even when noise fills the input rows.
+    """
+    with np.errstate(all="ignore"):
+        squares = np.square(_weighted_residuals(draft)[2])
+    errors = [robust_loss(column) + 1e-9 for column in np.nan_to_num(squares, nan=1e30).T]
+    return float(np.exp(np.log(errors).mean()))
+
+
+def _weighted_residuals(draft: Draft) -> tuple[Index, Array, Array]:
+    windows = thin(draft.data.held_out.windows(draft.layout.history + 1), 5000)
     weights = np.minimum(draft.weights(windows[:, :-1]), 1)
-    squares = np.square(draft.residuals(windows) * weights).mean(0)
+    return windows, weights, draft.residuals(windows) * weights
+
+
+def _shift_error(draft: Draft) -> float | None:
+    shifted = np.setdiff1d(np.arange(draft.layout.outputs), draft.layout.rows)
+    if not shifted.size:
+        return None
+    windows, weights, residuals = _weighted_residuals(draft)
     before = draft.outputs[windows[:, -2]]
-    centre = np.average(before, axis=0, weights=weights[:, 0] ** 2)
-    variances = np.square((before - centre) * weights).mean(0) + 1e-300
-    shifted = np.setdiff1d(np.arange(layout.outputs), layout.rows)
-    shift_error = float((squares[shifted] / variances[shifted + 1]).max()) if shifted.size else None
-    effects = np.square(draft.dynamics["gain"]).sum(0) * np.square(weights).mean()
-    share = _least_explained(draft) if False else float((effects / (effects + squares[layout.rows])).min())
-    return Quality(shift_error, share, _prediction_error(draft))
+    centred = (before - np.average(before, axis=0, weights=weights[:, 0] ** 2)) * weights
+    errors = [robust_loss(residuals[:, k] ** 2) / (robust_loss(centred[:, k + 1] ** 2) + 1e-300) for k in shifted]
+    return float(max(errors))
 
 
-def _filtered_share(draft: Draft) -> float:
-    return 1.0
+def _input_share(draft: Draft) -> float:
+    """1 - (error of a prediction) / (its error had one input been at its mean), for the worst."""
+    layout = draft.layout
+    seen = layout.delay + frames_needed(layout)
+    ahead = min(frames_needed(layout), draft.data.typical_steps() - seen + 1)
+    windows = thin(draft.data.held_out.windows(seen + max(ahead, 1) - 1), 5000)
+    outputs, inputs = draft.outputs[windows], draft.data.inputs[windows]
+    weights = np.minimum(draft.weights(windows[:, :seen]), 1)
+
+    def errors(hidden: Array) -> Array:
+        changed = inputs.copy()
+        changed[:, seen - 1 - layout.delay :] *= 1 - hidden
+        with np.errstate(all="ignore"):
+            predicted = run_filter(layout, draft.dynamics, outputs[:, :seen], changed).predicted[-1]
+            return np.square((predicted - outputs[:, -1]) * weights).mean(0)  # type: ignore[no-any-return]
+
+    known = errors(np.zeros(layout.inputs))
+    shares = [np.max(1 - known / (errors(one) + 1e-300)) for one in np.eye(layout.inputs)]
+    return float(np.nan_to_num(shares).min())
 
 
 def _prediction_error(draft: Draft) -> float | None:
@@ -79,12 +114,11 @@ def _prediction_error(draft: Draft) -> float | None:
     if len(windows) < 5:
         return None
     outputs = draft.outputs[windows]
-    with np.errstate(all="ignore"):
-        filtered = run_filter(layout, draft.dynamics, outputs[:, :seen], draft.data.inputs[windows])
-        errors = filtered.predicted[-1] - outputs[:, -1]
     reference = draft.outputs[thin(draft.data.episodes.frames(), 20_000)]
     spread = reference.std(0) + 1e-300
     if layout.periodic:
         spread = np.sqrt(2 - 2 * np.abs(np.exp(1j * reference).mean(0))) + 1e-12
-    squares = np.nan_to_num(np.square(errors / spread).mean(1), nan=1e30, posinf=1e30)
-    return robust_loss(squares) * 1.3
+    with np.errstate(all="ignore"):
+        filtered = run_filter(layout, draft.dynamics, outputs[:, :seen], draft.data.inputs[windows])
+        squares = np.square((filtered.predicted[-1] - outputs[:, -1]) / spread).mean(1)
+    return float(np.minimum(np.nan_to_num(squares, nan=np.inf), 10).mean())

@@ -1,41 +1,109 @@
-"""Gradient training of the encoder together with the dynamics, from the closed-form start."""
+"""Cycles of gradient training, each longer than the last, for as long as held-out data gains."""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from ccf_agents.model.beginning import solve
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.dynamics import new_curve
-from ccf_agents.model.encoder import Head, with_head
-from ccf_agents.model.realization import linear_rows
+from ccf_agents.model.encoder import Head, remixed, with_head
+from ccf_agents.model.quality import one_step_error
+from ccf_agents.model.realization import canonical_gauge, linear_rows
 from ccf_agents.model.request import Job
 from ccf_agents.model.training import Plan, train
 from ccf_agents.model.windows import thin
 
+GOOD_START = 0.02  # A held-out loss of the closed form that makes a network needless.
+CONVERGED = 1e-4
+ENCODER = ("head", "bias")
+import os;V=os.environ.get("V")
 
-def refine(draft: Draft, job: Job, loss: float, head: Head, attempt: int = 0) -> Draft:
-    """Add networks to a start whose held-out loss is `loss`, and train them."""
-    settings, layout = job.settings, draft.layout
-    rng = np.random.default_rng([job.request.seed, attempt])
-    rough = not draft.data.pictures or not settings.uses("start")
-    emphasis = draft.strength ** (0.25 if draft.data.pictures else 0.0)
-    reach = 0.1 if layout.periodic else float(np.clip(3 * np.sqrt(loss), 0.1, 2.0))
-    draft = draft.but(encoder=with_head(draft.encoder, head, emphasis, reach, rng))
-    trained = ["head", "bias"]
-    if settings.objective != "integrators":
-        trained += ["linear", "curve"] + ["constant"] * (settings.objective == "robust")
-        trained += ["gain"] * layout.periodic
-    if job.request.nonlinear:
-        draft = with_deep_curve(draft, rng)
-    plan = Plan(
-        tuple(trained),
-        rate=1.5e-2 if rough else 4e-3,
-        batch=512 if rough else 256,
-        least_steps=3000 if rough else 1200 if job.request.nonlinear else 600,
-        most_steps=settings.max_steps if rough else settings.max_steps // 4,
-        seed=(job.request.seed, attempt),
-    )
-    if job.request.nonlinear:  # A step takes about twice as long.
-        plan = Plan(**vars(plan) | {"most_steps": plan.most_steps // 2})
-    return train(draft, plan, settings, job.journal)
+def refine(start: Draft, loss: float, head: Head, job: Job, attempt: int) -> Draft:
+    """A better encoder than the `start`, whose held-out loss is `loss`, with its dynamics."""
+    rng, rough = np.random.default_rng([job.request.seed, attempt]), not start.data.pictures
+    seed = (job.request.seed, attempt)
+    plan = Plan(ENCODER, 3200, 1e-2, 384, seed) if rough else Plan(ENCODER, 800, 4e-3, 256, seed)
+    reach = 0.1 if start.layout.periodic else float(np.clip(3 * np.sqrt(loss), 0.1, 1.0))
+    emphasis = start.front_end.strength**0.25
+    draft = start.but(encoder=with_head(start.encoder, head, emphasis, reach, rng))
+    if not job.settings.uses("closed_form"):
+        return _as_written(draft, replace(plan, steps=job.settings.max_steps // 4), job, rng)
+    if loss > GOOD_START and not start.layout.periodic and (rough or not job.request.nonlinear):
+        draft = _relaxed_cycles(draft, loss, plan, job)
+        if not job.request.nonlinear:
+            return gauged(draft, job)
+    draft = with_deep_curve(gauged(draft, job), rng) if job.request.nonlinear else gauged(draft, job)
+    return _joint_cycles(draft, replace(plan, steps=1600, rate=4e-3, batch=256), job)
+
+
+def trained_features(draft: Draft, job: Job, attempt: int) -> Draft:
+    """The draft after one more cycle of relaxed training, at its layout's orders."""
+    draft, seed = solve(draft, job, reweightings=0)[0], (job.request.seed, attempt)
+    if "head0" not in draft.encoder:
+        emphasis, rng = np.ones(draft.features.shape[1]), np.random.default_rng(seed)
+        draft = draft.but(encoder=with_head(draft.encoder, "kinked", emphasis, 1.0, rng))
+    plan = Plan(ENCODER, min(3200, job.settings.max_steps), 1e-2, 384, seed)
+    return train(draft.but(dynamics=_free_rows(draft)), plan, job)
+
+
+def _cycles(plan: Plan, budget: int) -> Iterator[Plan]:
+    while budget > 0:
+        yield replace(plan, steps=min(plan.steps, budget), seed=(*plan.seed, budget))
+        budget, plan = budget - plan.steps, replace(plan, steps=plan.steps * 3 // 2)
+
+
+def _relaxed_cycles(draft: Draft, loss: float, plan: Plan, job: Job) -> Draft:
+    """Gradient steps shape the hidden layers; the closed form then finds the best last layer.
+
+    Alone, they take very long to grow a chain whose input is weak.
+    """
+    best, error = draft, one_step_error(gauged(draft, job))
+    for number, cycle in enumerate(_cycles(plan, job.settings.max_steps)):
+        draft = draft.but(dynamics=_free_rows(draft))
+        trained = train(draft, replace(cycle, trained=(*ENCODER, "linear")[: 2 + bool(draft.layout.lags)]), job)
+        draft, now = solve(trained, job)
+        before, error = error, one_step_error(gauged(draft, job))
+        if V: print("   relaxed", cycle.steps, now, error, flush=True)
+        if error < before:
+            best = draft
+        patient = number == 0 and not draft.data.pictures
+        if now < CONVERGED or error > 0.7 * before and now > 0.9 * loss and not patient:
+            break
+        error, loss = min(error, before), now
+        if os.environ.get("KEEP"): draft = trained
+    return best
+
+
+def _joint_cycles(draft: Draft, plan: Plan, job: Job) -> Draft:
+    trained = (*ENCODER, "linear", "constant", "curve") + ("gain",) * draft.layout.periodic
+    best, error = draft, np.inf
+    if job.request.nonlinear:  # An encoder trained against wrong dynamics would bend to suit them.
+        best = draft = refit_curve(draft, job, 800)
+        error = one_step_error(draft)
+        if V: print("   curve", error, flush=True)
+    for cycle in _cycles(replace(plan, trained=trained), job.settings.max_steps // 4):
+        draft = train(draft, cycle, job)
+        before, error = error, one_step_error(draft)
+        if V: print("   joint", cycle.steps, error, flush=True)
+        if error < before:
+            best = draft
+        if error < CONVERGED or error > 0.6 * before:
+            break
+    return best
+
+
+def gauged(draft: Draft, job: Job) -> Draft:
+    """The encoder without its k(x), scaled so that its gain is b̂ again, and linear dynamics."""
+    layout, columns = draft.layout, draft.encoder["read"].shape[1]
+    if layout.periodic or layout.lags and layout.outputs != layout.inputs:
+        return draft.but(dynamics=linear_rows(draft))
+    mix = np.eye(columns, layout.outputs)
+    if job.settings.uses("calibration"):
+        mix = mix @ (np.linalg.pinv(linear_rows(draft)["gain"]) if layout.lags else canonical_gauge(draft))
+    draft = draft.but(encoder=remixed(draft.encoder, mix, np.zeros(1)))
+    return draft.but(dynamics=linear_rows(draft, np.eye(layout.inputs)))
 
 
 def with_deep_curve(draft: Draft, rng: np.random.Generator) -> Draft:
@@ -44,34 +112,41 @@ def with_deep_curve(draft: Draft, rng: np.random.Generator) -> Draft:
     return draft.but(dynamics=draft.dynamics | new_curve(draft.layout, "deep", v, rng))
 
 
-def refit_curve(draft: Draft, job: Job) -> Draft:
-    """Train nonlinear dynamics alone, their gain free: noise has shrunk the encoder's outputs."""
-    plan = Plan(
-        ("linear", "constant", "curve", "gain"),
-        rate=2e-3,
-        batch=512,
-        least_steps=400,
-        most_steps=min(1200, job.settings.max_steps),
-        seed=(job.request.seed,),
-    )
-    return train(draft, plan, job.settings, job.journal)
+def refit_curve(draft: Draft, job: Job, steps: int, rate: float = 8e-3) -> Draft:
+    """Train nonlinear dynamics alone, with their gain free."""
+    trained, steps = ("linear", "constant", "curve", "gain"), min(steps, job.settings.max_steps)
+    return train(draft, Plan(trained, steps, rate, 256, (job.request.seed,)), job)
 
 
-def with_first_dynamics(draft: Draft, job: Job) -> Draft:
-    """Dynamics for the start's encoder, with b̂ = 1 where that is what fixes its scale."""
-    layout, inputs = draft.layout, draft.layout.inputs
-    anchored = not layout.periodic and len(layout.rows) == inputs
-    if job.settings.uses("start") or not anchored:
-        return draft.but(dynamics=linear_rows(draft, np.eye(inputs) if anchored else None))
-    dynamics = {
+def _free_rows(draft: Draft) -> dict[str, np.ndarray]:
+    """Dynamics with b̂ = 1 to train against: none but the shifts where k(x) does the rest."""
+    layout = draft.layout
+    if layout.lags:
+        return linear_rows(draft, np.eye(layout.inputs))
+    return {
         "linear": np.zeros_like(layout.wiring["mask"]),
-        "constant": (draft.data.input_origin / draft.data.input_unit)[None],  # Undoes centring.
-        "gain": np.eye(inputs),
+        "constant": np.zeros((1, layout.inputs)),
+        "gain": np.eye(layout.inputs),
     }
+
+
+def _as_written(draft: Draft, plan: Plan, job: Job, rng: np.random.Generator) -> Draft:
+    """Train the paper's own objective from nothing, in one cycle."""
+    layout, data = draft.layout, draft.data
+    encoder = remixed(draft.encoder, np.eye(draft.encoder["read"].shape[1], layout.outputs), np.zeros(1))
+    if job.request.nonlinear:
+        draft = with_deep_curve(draft.but(encoder=encoder), rng)
+    encoder |= {name: 0 * encoder[name] for name in ("read", "bias")}
+    dynamics = draft.dynamics | {
+        "linear": np.zeros_like(layout.wiring["mask"]),
+        "constant": (data.input_origin / data.input_unit)[None],  # Undoes the inputs' centring.
+        "gain": np.eye(layout.inputs),
+    }
+    trained = (*ENCODER, "linear", "curve")
     if job.settings.objective == "integrators":  # f(x') = f(x) + u, in each input's block.
         shift, place = layout.wiring["shift"].copy(), layout.wiring["place"].copy()
         shift[:, : layout.memory] = np.eye(len(shift), layout.memory)
-        place[:, : layout.memory] = np.eye(inputs)[layout.chain_of].T
-        dynamics |= {"shift": shift, "place": place}
-    nothing = {name: np.zeros_like(value) for name, value in draft.encoder.items()}
-    return draft.but(encoder=nothing, dynamics=dynamics)
+        place[:, : layout.memory] = np.eye(layout.inputs)[layout.chain_of].T
+        dynamics, trained = dynamics | {"shift": shift, "place": place}, ENCODER
+    draft = train(draft.but(encoder=encoder, dynamics=dynamics), replace(plan, trained=trained), job)
+    return gauged(draft, job) if job.settings.uses("calibration") and not job.request.nonlinear else draft

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 Objective = Literal["robust", "paper", "integrators"]
-Departure = Literal["start", "soap", "shift_weight", "size_weight", "unsquared", "calibration"]
+Departure = Literal["closed_form", "soap", "shift_weight", "size_weight", "unsquared", "calibration"]
 
 MAX_DELAY = 100
 

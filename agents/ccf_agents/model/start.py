@@ -1,4 +1,4 @@
-"""The closed-form start.
+"""The objective, relaxed until it has a closed form.
 
 Replace a·f(x) in each input row by a free function k(x) of the same features φ(x). For a chain
 of order n the objective becomes linear least squares in f₁, ..., fₙ and k:
@@ -9,117 +9,130 @@ When frames show positions only, it is (f(x') - k₁(x) - k₂(the x before) - .
 Both have the true solution among their zeros, and neither has local minima.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
-from ccf_agents.model.layout import Layout, Parameters
-from ccf_agents.model.windows import Experience, Index, thin
+from ccf_agents.model.draft import Draft
+from ccf_agents.model.windows import Index, thin
 from ccf_agents.statespace import Array
 
-SHIFT_WEIGHT = 3.0
+SHIFT_WEIGHT = 5.0
 RIDGES = (1e-10, 1e-8, 1e-6, 1e-4)  # As shares of the largest component's variance.
 CHUNK = 4000
 
 
-class Start(NamedTuple):
-    encoder: Parameters
+class Solution(NamedTuple):
+    weights: Array
+    """(features + 1, outputs): f, with the bias last. For chains, the k follow as more columns."""
     loss: float
     """On held-out transitions. It is about 1 if nothing was learned."""
-    ridge: float
 
 
 @dataclass(frozen=True, eq=False)
 class Relaxation:
-    """The least-squares problem. Columns are φ of each frame, newest first, then past inputs."""
+    """The problem on any `features` of the draft's frames, each of variance `strength` by nature."""
 
-    data: Experience
+    draft: Draft
     features: NDArray[Any]
     strength: Array
-    layout: Layout
+    shift_weight: float = SHIFT_WEIGHT
 
-    def best(self, ridges: tuple[float, ...] = RIDGES, reweightings: int = 0) -> Start:
+    def best(self, reweightings: int = 0) -> Solution:
         """Solve at the ridge that held-out data prefers; reweighting tames outlying frames."""
-        training = self.data.training.windows(self.layout.history + 1)
-        held_out = self.data.held_out.windows(self.layout.history + 1)
-        weights, results = np.ones(len(training)), []
+        weights, ridges, results = np.ones((len(self.training), 1)), RIDGES, []
         for left in range(reweightings, -1, -1):
-            gram = self.gram(training, weights)
+            gram = self.gram(weights)
             maps = [self.solve(gram, ridge) for ridge in ridges]
-            losses = [robust_loss(self._squares(held_out, each)) for each in maps]
+            losses = [robust_loss(self.squares(self.held_out, each)) for each in maps]
             chosen = int(np.argmin(losses))
-            results.append(Start(self._encoder(maps[chosen]), losses[chosen], ridges[chosen]))
+            results.append(Solution(self._functions(maps[chosen]), losses[chosen]))
             if left:
-                squares = self._squares(training, maps[chosen])
-                weights = 1 / np.sqrt(1 + squares / (np.median(squares) + 1e-300))
-        return min(results, key=lambda start: start.loss)
+                squares, ridges = self.squares(self.training, maps[chosen]), (ridges[chosen],)
+                weights = (1 + squares[:, None] / (np.median(squares) + 1e-300)) ** -0.25
+        return min(results, key=lambda solution: solution.loss)
+
+    @cached_property
+    def training(self) -> Index:
+        return self.draft.data.training.windows(self.draft.layout.history + 1)
+
+    @cached_property
+    def held_out(self) -> Index:
+        return self.draft.data.held_out.windows(self.draft.layout.history + 1)
 
     @property
     def _width(self) -> int:
         return int(self.features.shape[1]) + 1
 
-    def design(self, windows: Index) -> Array:
-        """The columns, with the applied input last."""
-        layout, count = self.layout, len(windows)
-        frames = windows[:, ::-1][:, : max(layout.lags, 1) + 1]
-        seen = np.concatenate([self.features[frames], np.ones((*frames.shape, 1))], -1)
-        inputs = self.data.inputs[windows[:, : layout.history + 1 - layout.delay]]
-        return np.hstack([seen.reshape(count, -1), inputs.reshape(count, -1)])
-
-    def gram(self, windows: Index, weights: Array) -> Array:
-        total: Any = 0.0
+    def design(self, windows: Index) -> Iterator[Array]:
+        """Weighted rows, in chunks: φ of each frame, newest first, then the inputs, applied last."""
+        layout, sizes = self.draft.layout, self.draft.weights(windows)
         for at in range(0, len(windows), CHUNK):
-            rows = self.design(windows[at : at + CHUNK]) * np.sqrt(weights[at : at + CHUNK, None])
+            part = windows[at : at + CHUNK]
+            frames = part[:, ::-1][:, : max(layout.lags, 1) + 1]
+            seen = np.concatenate([self.features[frames], np.ones((*frames.shape, 1))], -1)
+            inputs = self.draft.data.inputs[part[:, : layout.history + 1 - layout.delay]]
+            columns = np.hstack([seen.reshape(len(part), -1), inputs.reshape(len(part), -1)])
+            yield columns * sizes[at : at + CHUNK]
+
+    def gram(self, weights: Array) -> Array:
+        total: Any = 0.0
+        for number, rows in enumerate(self.design(self.training)):
+            rows *= weights[number * CHUNK : (number + 1) * CHUNK]
             total = total + rows.T @ rows
-        return total / weights.sum()  # type: ignore[no-any-return]
+        return total / np.square(weights).sum()  # type: ignore[no-any-return]
 
     def solve(self, gram: Array, ridge: float) -> Array:
         """The matrix that takes `design` to the residuals, one column for each output."""
-        penalty = np.append(ridge / self.strength, 0) + 1e-10
-        inputs = self.layout.inputs
-        if not self.layout.lags:
-            chains = {order: self._chains(gram, penalty, order) for order in {*self.layout.orders}}
-            return np.hstack([chains[n][..., i] for i, n in enumerate(self.layout.orders)])
-        free = len(gram) - inputs
-        diagonal = np.full(free, 1e-10)
-        diagonal[: (self.layout.lags + 1) * self._width] = np.tile(penalty, self.layout.lags + 1)
-        solution = _solve(gram[:free, :free] + np.diag(diagonal), gram[:free, free:])
-        return np.vstack([solution, -np.eye(inputs)])
+        layout = self.draft.layout
+        if not layout.lags:
+            chains = {order: self.chains(gram, ridge, order) for order in set(layout.orders)}
+            return np.hstack([chains[n][..., i] for i, n in enumerate(layout.orders)])
+        free, penalty = len(gram) - layout.inputs, np.tile(self._penalty(gram, ridge), layout.lags + 1)
+        normal = gram[:free, :free] + np.diag(np.pad(penalty, (0, free - len(penalty)), "edge"))
+        return np.vstack([_solve(normal, gram[:free, free:]), -np.eye(layout.inputs)])
 
-    def _chains(self, gram: Array, penalty: Array, order: int) -> Array:
+    def chains(self, gram: Array, ridge: float, order: int) -> Array:
         """(columns, order, inputs): the residuals of every input's chain, were it this long."""
-        p, inputs = self._width, self.layout.inputs
-        normal = np.diag(np.tile(penalty, order + 1))
-        for row in range(order):  # Row j has fⱼ on the new frame and -fⱼ₊₁ on the old.
-            weight = SHIFT_WEIGHT if row < order - 1 else 1.0
-            normal[row * p : (row + 2) * p, row * p : (row + 2) * p] += weight * gram[: 2 * p, : 2 * p]
+        p, inputs = self._width, self.draft.layout.inputs
+        normal = np.diag(np.tile(self._penalty(gram, ridge), order + 1))
+        for row in range(order):  # Row j has fⱼ on the new frame and fⱼ₊₁ on the old.
+            both = slice(row * p, (row + 2) * p)
+            normal[both, both] += gram[: 2 * p, : 2 * p] * (self.shift_weight if row < order - 1 else 1)
         target = np.zeros((len(normal), inputs))
         target[-2 * p :] = gram[: 2 * p, 2 * p :]
-        # Signs alternate along the chain in this solution, as every block was added with a plus.
-        signs = (-1.0) ** np.arange(order - 1, -2, -1)
+        signs = (-1.0) ** np.arange(order - 1, -2, -1)  # The rows were sums, not differences.
         f = _solve(normal, target).reshape(order + 1, p, inputs) * signs[:, None, None]
         maps = np.zeros((order, len(gram), inputs))
         maps[:, :p], maps[:, p : 2 * p], maps[-1, 2 * p :] = f[:-1], -f[1:], -np.eye(inputs)
         return maps.transpose(1, 0, 2)
 
-    def residuals(self, windows: Index, maps: Array) -> Array:
-        parts = range(0, len(windows), CHUNK)
-        return np.vstack([self.design(windows[at : at + CHUNK]) @ maps for at in parts])
+    def squares(self, windows: Index, maps: Array) -> Array:
+        layout = self.draft.layout
+        weights = np.full(maps.shape[1], 1.0 if layout.lags else self.shift_weight)
+        weights[np.arange(layout.inputs) if layout.lags else layout.rows] = 1
+        parts = [(rows @ maps) ** 2 @ weights for rows in self.design(windows)]
+        return np.concatenate(parts) / layout.inputs
 
-    def _squares(self, windows: Index, maps: Array) -> Array:
-        weights = np.ones(maps.shape[1])
-        if not self.layout.lags:
-            weights *= SHIFT_WEIGHT
-            weights[self.layout.rows] = 1
-        return self.residuals(windows, maps) ** 2 @ weights / self.layout.inputs
+    def _penalty(self, gram: Array, ridge: float) -> Array:
+        rounding = 1e-12 * gram.diagonal()[: self._width].max()
+        return np.append(ridge / self.strength, 0) + rounding  # type: ignore[no-any-return]
 
-    def _encoder(self, maps: Array) -> Parameters:
-        read = maps[: self._width - 1]
-        mean = self.features[thin(self.data.training.frames(), 20_000)].mean(0, keepdims=True)
-        return {"read": read, "bias": -mean @ read}
+    def _functions(self, maps: Array) -> Array:
+        """The functions behind `maps`, each chain moved so that its input row is centred."""
+        layout, p = self.draft.layout, self._width
+        mean = np.append(self.features[thin(self.training[:, -1], 5000)].mean(0), 1)
+        if layout.lags:
+            return maps[:p] - np.outer(np.eye(p)[-1], mean @ maps[:p])
+        levels = mean @ maps[:p, layout.rows]
+        functions = np.hstack([maps[:p], -maps[p : 2 * p, layout.rows]])
+        functions[-1] -= np.append(levels[layout.chain_of], levels)
+        return functions
 
 
 def robust_loss(squares: Array) -> float:

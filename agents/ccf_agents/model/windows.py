@@ -49,7 +49,7 @@ class Experience:
     inputs: Array
     """(frames, inputs), standardised; an episode's last frame repeats its last input."""
     rewards: Array | None
-    """(frames,); NaN at an episode's last frame."""
+    """(frames,); NaN at an episode's last frame, and for a step that terminates."""
     input_origin: Array
     input_unit: Array
     episodes: Stretches
@@ -68,7 +68,9 @@ class Experience:
         inputs = (np.insert(actions, ends, actions[ends - 1], axis=0) - origin) / unit
         rewards = None
         if rollouts.rewards is not None:
-            rewards = np.insert(rollouts.rewards.astype(np.float64), ends, np.nan)
+            rewards = rollouts.rewards.astype(np.float64)
+            rewards[ends[rollouts.terminated] - 1] = np.nan  # Often a bonus or a penalty.
+            rewards = np.insert(rewards, ends, np.nan)
         parts = _by_episode(episodes, share, seed) or _by_time(episodes, share)
         return cls(rollouts.observations, inputs, rewards, origin, unit, episodes, *parts)
 

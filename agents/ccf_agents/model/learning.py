@@ -1,0 +1,71 @@
+"""The order of work: start in closed form, train if that is not enough, calibrate, and judge."""
+
+from dataclasses import replace
+from itertools import cycle, islice
+
+import numpy as np
+
+from ccf_agents.model.beginning import begin, solve
+from ccf_agents.model.draft import Draft
+from ccf_agents.model.encoder import Head
+from ccf_agents.model.finishing import finish
+from ccf_agents.model.orders import find_orders
+from ccf_agents.model.outputs import measured_signals, more_outputs
+from ccf_agents.model.quality import Quality, assess, one_step_error
+from ccf_agents.model.refinement import GOOD_START, gauged, refine
+from ccf_agents.model.request import Job
+from ccf_agents.model.windows import Experience
+
+FINE_SIGNALS = 0.01  # Signals predicted this well are taken as they are.
+MUCH_BETTER = 0.25
+
+
+def learn(data: Experience, job: Job) -> tuple[Draft, Quality]:
+    draft, evidence = begin(data, job), ()
+    if job.request.orders is None:
+        orders, evidence = find_orders(draft, job)
+        draft = draft.but(layout=job.request.layout(orders, draft.layout.delay))
+    signals = measured_signals(draft)
+    if signals is None:
+        draft, quality = _with_learned_encoder(draft, job)
+    else:
+        draft, quality = _signals_or_better(draft, signals, job)
+    return draft, replace(quality, order_evidence=evidence)
+
+
+def _signals_or_better(draft: Draft, signals: Draft, job: Job) -> tuple[Draft, Quality]:
+    """Measured signals are the outputs, unless a learned function of them is far more lawful."""
+    plain = _judged(signals, job)
+    error = plain[1].prediction_error
+    if error is not None and error < FINE_SIGNALS or draft.layout.outputs != draft.layout.inputs:
+        return plain
+    learned = _with_learned_encoder(draft, job)
+    if error is None:
+        return max(plain, learned, key=lambda pair: pair[1].input_share)
+    return learned if (learned[1].prediction_error or 0) < MUCH_BETTER * error else plain
+
+
+def _with_learned_encoder(draft: Draft, job: Job) -> tuple[Draft, Quality]:
+    wanted = draft.layout
+    if wanted.lags and not wanted.periodic:  # One output for each input has its scale fixed by b̂.
+        draft = draft.but(layout=replace(wanted, outputs=wanted.inputs, lags=max(wanted.orders)))
+    start, loss = solve(draft, job)
+    nonlinear, results = job.request.nonlinear, []
+    needless = loss < GOOD_START and not (nonlinear and not wanted.lags or wanted.periodic)
+    if needless and job.settings.uses("closed_form") or job.settings.max_steps == 0 and not nonlinear:
+        return _judged(more_outputs(gauged(start, job), wanted), job)
+    heads: list[Head] = ["smooth", "kinked"] if draft.data.pictures else ["kinked", "smooth"]
+    attempts = job.settings.attempts if job.settings.objective == "robust" else 1
+    for attempt, head in enumerate(islice(cycle(heads), attempts)):
+        refined = refine(start, loss, head, job, attempt)
+        judged = _judged(more_outputs(refined, wanted), job)
+        results.append((bool(judged[1].problems), one_step_error(refined), judged))
+        if not judged[1].problems:
+            break
+    return min(results, key=lambda result: result[:2])[2]
+
+
+def _judged(draft: Draft, job: Job) -> tuple[Draft, Quality]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        finished = finish(draft, job)
+        return finished, assess(finished, job.request.positions)
