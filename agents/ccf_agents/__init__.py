@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ccf_agents.model.fitting import fit
     from ccf_agents.model.settings import FitSettings
     from ccf_agents.model.world_model import WorldModel
+    from ccf_agents.report.judging import judge
 
 __all__ = [
     "FitSettings",
@@ -22,6 +23,7 @@ __all__ = [
     "WorldModel",
     "collect",
     "fit",
+    "judge",
     "modes",
     "pixel_env",
     "to_state_space",
@@ -36,6 +38,7 @@ _MODULES = {
     "WorldModel": "model.world_model",
     "collect": "data.collection",
     "fit": "model.fitting",
+    "judge": "report.judging",
     "modes": "linearization",
     "pixel_env": "data.pixels",
     "to_state_space": "export",

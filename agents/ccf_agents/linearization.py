@@ -48,7 +48,7 @@ class Linearization:
         """Which entries of the latent only hold past inputs."""
         queued = np.zeros(len(self.A), dtype=bool)
         for _ in self.A:
-            queued = ~self.A[:, ~queued].any(axis=1)
+            queued[:] = ~self.A[:, ~queued].any(axis=1)
         return queued
 
     @property

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from ccf_agents.films import Frame, gif_bytes
 from ccf_agents.storage import PathLike, atomic_write
@@ -25,7 +26,7 @@ _WIDTH = 9.0  # Inches; the page scales figures to its own width.
 _STYLE: Any = {
     "axes.edgecolor": GREY,
     "axes.grid": True,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler("color", COLOURS),
+    "axes.prop_cycle": cycler("color", COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,

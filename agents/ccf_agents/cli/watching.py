@@ -1,0 +1,97 @@
+"""Run episodes before a window and a camera."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from ccf_agents.cli.players import Player
+from ccf_agents.data.collection import step_seconds
+from ccf_agents.data.wording import counted
+from ccf_agents.films import Frame, write_film
+from ccf_agents.terminal import say
+from ccf_gym.window import Window, quit_requested
+
+FILM_BYTES = 2**28  # Frames are held until the film is written.
+_RATES = 0.1, 1000
+
+
+class Audience:
+    """Shows frames if there is a `window`, and on leaving writes them to the `film`, if named."""
+
+    def __init__(self, title: str, fps: float, window: bool, film: Path | None) -> None:
+        if window:
+            _check_display()
+        self._title, self._fps, self._film = title, fps, film
+        self._window = Window(fps) if window else None
+        self._frames: list[Frame] = []
+        self._full = False
+        self.left = False
+
+    def watch(self, env: gym.Env[Any, Any]) -> None:
+        filming = self._film is not None and not self._full
+        if self._window is None and not filming:
+            return
+        frame: Frame = np.array(env.render(), order="C")
+        if filming:
+            self._frames.append(frame)
+            self._full = len(self._frames) * frame.nbytes >= FILM_BYTES
+        if self._window is not None:
+            self._window.show(frame, self._title)
+            self.left = self.left or quit_requested()
+
+    def __enter__(self) -> "Audience":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._window is not None:
+            self._window.close()
+        if self._film is not None and failure is None:
+            write_film(self._film, self._frames, self._fps)
+            part = "only the first " if self._full else ""
+            say(f"Wrote {self._film}: {part}{counted(len(self._frames), 'frame')}")
+
+
+def play_episode(
+    env: gym.Env[Any, Any], player: Player, seed: int, steps: int, audience: Audience
+) -> tuple[float, int]:
+    """The return and the length of an episode, which ends early if the audience leaves."""
+    space: Any = env.action_space
+    obs, _ = env.reset(seed=seed)
+    audience.watch(env)
+    memory, total, length, ended = None, 0.0, 0, False
+    while length < steps and not (ended or audience.left):
+        action, memory = player(obs, memory)
+        action = np.clip(action.reshape(space.shape), space.low, space.high).astype(space.dtype)
+        obs, reward, terminated, truncated, _ = env.step(action)
+        total, length, ended = total + float(reward), length + 1, terminated or truncated
+        audience.watch(env)
+    return total, length
+
+
+def frame_rate(env: gym.Env[Any, Any], asked: float | None) -> float:
+    """Real time where that can be watched, and otherwise the rate that the env suggests."""
+    if asked is not None:
+        if not _RATES[0] <= asked <= _RATES[1]:
+            raise ValueError(f"fps must be from {_RATES[0]} to {_RATES[1]}, not {asked}")
+        return asked
+    dt = step_seconds(env)
+    return 1 / dt if dt and 5 <= 1 / dt <= 60 else float(env.metadata.get("render_fps") or 30)
+
+
+def _check_display() -> None:
+    """Without a screen SDL falls back on a driver that shows nothing, and says nothing of it."""
+    import pygame
+
+    try:
+        pygame.display.init()
+        shown = pygame.display.get_driver() not in ("offscreen", "dummy")
+    except pygame.error:
+        shown = False
+    if not (shown or (os.environ.get("SDL_VIDEODRIVER") and pygame.display.get_init())):
+        raise OSError(
+            "there is no display to open a window on; choose --model or --agent, and film it "
+            "with --out NAME.gif"
+        )

@@ -1,0 +1,89 @@
+"""A report as a page: the verdict first, then its evidence."""
+
+from typing import TYPE_CHECKING
+
+from ccf_agents.report import plots, tables
+from ccf_agents.report.measures import Measures
+from ccf_agents.report.page import Page
+
+if TYPE_CHECKING:
+    from ccf_agents.report.judging import Report
+
+
+def compose(report: "Report", title: str) -> Page:
+    own = report.measures
+    fitted = f"fitted on {own.model.provenance.transitions:,} transitions"
+    page = Page(title, f"A {tables.describe(own.model)}, {fitted}")
+    for headline, paragraphs in report.verdict():
+        page.notice(headline, paragraphs, "good" if report.trustworthy else "bad")
+    _prediction(page, own)
+    _residuals(page, own)
+    _poles(page, report)
+    _responses(page, own)
+    _orders(page, report)
+    return page
+
+
+def _prediction(page: Page, own: Measures) -> None:
+    page.heading("Prediction on unseen data")
+    page.text(
+        "The model sees a few frames, then runs on the inputs alone. Errors are mean squares of "
+        "the encoder's outputs, as shares of their variance."
+    )
+    page.table(tables.prediction(own.prediction))
+    caption = "Errors against the horizon, and the window whose free run is the median one."
+    with page.figure(caption, 1, 2, width_ratios=[2, 3]) as axes:
+        plots.errors(axes[0, 0], own.prediction)
+        plots.free_run(axes[0, 1], own.model, own.prediction)
+
+
+def _residuals(page: Page, own: Measures) -> None:
+    linear, nonlinear = own.residuals.linear, own.residuals.nonlinear
+    page.heading("One-step errors")
+    page.text(
+        f"A linear function of the past explains {linear:.0%} of them, and a nonlinear function of "
+        f"the latent and the input {nonlinear:.0%} more. The small errors of a good encoder have "
+        "patterns too, so a pattern counts only if it costs over 1% of the variance at the "
+        f"horizon. Here it costs {tables.percent((linear + nonlinear) * own.prediction.error)}."
+    )
+    caption = (
+        "Correlations of each output's errors. Pure noise stays in the grey band 99% of the time."
+    )
+    with page.figure(caption, 1, 2, height=2.5, sharey=True) as axes:
+        plots.correlations(axes[0, 0], axes[0, 1], own.residuals)
+
+
+def _poles(page: Page, report: "Report") -> None:
+    model = report.measures.model
+    page.heading("Poles" if model.is_linear else "Poles, linearised at rest")
+    page.table(tables.poles(model, report.modes, report.margins))
+    page.text(tables.intervals(report.margins, report.trustworthy))
+    with page.figure("Modes inside the unit circle decay.", height=2.8) as axes:
+        plots.poles(axes[0, 0], model)
+
+
+def _responses(page: Page, own: Measures) -> None:
+    model = own.model
+    rows = min(len(model.orders), plots.MOST_INPUTS)
+    page.heading("Responses" if model.is_linear else "Responses, linearised at rest")
+    caption = "From each input" if rows == len(model.orders) else f"From the first {rows} inputs"
+    caption += ", up to the Nyquist frequency."
+    if len(model.observation_shape) > 1:
+        caption += " Pictures give no units, so the outputs' scale and sign are arbitrary."
+    with page.figure(caption, rows, 3, height=2.4 * rows) as axes:
+        plots.responses(axes, model)
+
+
+def _orders(page: Page, report: "Report") -> None:
+    own = report.measures
+    if report.rivals or own.model.quality.order_evidence:
+        page.heading("Other orders and views")
+    if report.rivals:
+        page.text(
+            "Refits are linear and closed-form. The chain error is by how much a latent misses "
+            "the next in its chain, a step later; it jumps once the order is too high."
+        )
+        page.table(tables.rivals(own, report.rivals))
+    if own.model.quality.order_evidence:
+        page.text("The order was chosen while fitting, on this evidence.")
+        page.table(tables.order_evidence(own.model))

@@ -1,0 +1,191 @@
+"""The faults that a verdict can name: the test for each, why it matters, and what to do."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ccf_agents.report.inputs import find_copy, measure_dither
+from ccf_agents.report.measures import Measures
+from ccf_agents.report.rivals import Rival, Rivals
+from ccf_agents.report.tables import input_names, order_text, output_names, percent
+
+LEAST_DITHER = 0.4  # Of an input's range.
+FEEDBACK = 0.5  # The share of an input that the state explains, at least.
+COPY = 0.8  # The share of an output that one input explains, at least.
+MOST_UNFAMILIAR = 0.2  # Of the frames.
+
+
+class Fault(StrEnum):
+    UNFAMILIAR = "the frames are unlike those that the model was fitted on"
+    FEEDBACK = "the data was taken under feedback, with too little dither"
+    COPIED_ACTION = "a latent merely copies an action that the observations show"
+    ORDER_TOO_HIGH = "the order is too high"
+    ORDER_TOO_LOW = "the order is too low"
+    POSITIONS_ONLY = "the observations show positions only, and were fitted as the whole state"
+    NONLINEAR = "the model is linear and the plant is not"
+    NO_CHAINS = "the latents do not form chains"
+    PATTERN = "the errors have a pattern"
+    NO_EFFECT = "an input has no visible effect"
+    NO_SKILL = "the model predicts little better than a guess"
+
+
+@dataclass(frozen=True)
+class Finding:
+    fault: Fault
+    why: str
+    advice: str
+
+
+def diagnose(own: Measures, rivals: Rivals) -> list[Finding]:
+    """The deepest cause that the evidence supports; its symptoms only if there is none."""
+    of_data = [each for check in (_unfamiliar, _feedback, _copy) if (each := check(own))]
+    if of_data:
+        return of_data
+    cause = _too_high(rivals) or _too_low(rivals) or _positions(rivals)
+    causes = [finding for finding in (cause, _nonlinear(own)) if finding]
+    symptom = _no_chains(own) or _pattern(own) or _no_effect(own) or _no_skill(own)
+    return causes or ([symptom] if symptom else [])
+
+
+def _unfamiliar(own: Measures) -> Finding | None:
+    share = float((own.unseen.novelty > 1).mean())
+    if share <= MOST_UNFAMILIAR or own.sound:
+        return None
+    return Finding(
+        Fault.UNFAMILIAR,
+        f"{percent(share)} of the observations lie outside the training data.",
+        "Check that the system, the camera and the crop are the same. If so, fit on both sets.",
+    )
+
+
+def _feedback(own: Measures) -> Finding | None:
+    dither = measure_dither(own.everything)
+    if dither.width >= LEAST_DITHER or dither.from_state < max(FEEDBACK, dither.from_past):
+        return None
+    return Finding(
+        Fault.FEEDBACK,
+        f"The state explains {percent(dither.from_state)} of {input_names(own.model)[dither.input]}"
+        f", and what is left spans {percent(dither.width)} of its range. The input's effect then "
+        "passes for the plant's own motion, however well the model predicts this data.",
+        "Record again, with independent noise of at least half the input's range added to the "
+        "controller's output (ccf collect --dither 1).",
+    )
+
+
+def _copy(own: Measures) -> Finding | None:
+    copy, model = find_copy(own.everything), own.model
+    if copy.share < COPY or copy.remembers > 0.5:
+        return None
+    when = "one step" if copy.age == 1 else f"{copy.age} steps"
+    return Finding(
+        Fault.COPIED_ACTION,
+        f"{percent(copy.share)} of {output_names(model)[copy.output]} is "
+        f"{input_names(model)[copy.input]} of {when} earlier, and it has no memory of its own.",
+        "Crop or mask whatever shows the input (ccf import --crop), and fit again. If nothing "
+        "does, the plant settles within a step: sample it faster.",
+    )
+
+
+def _too_high(rivals: Rivals) -> Finding | None:
+    if (rival := rivals.lower_order()) is None:
+        return None
+    why = f"Order {order_text(rival.model)} predicts as well, so the other poles mean nothing."
+    if rival.own.broken_chains:
+        why = f"{_chain_error(rival.own)} At order {order_text(rival.model)} they do not."
+    return Finding(Fault.ORDER_TOO_HIGH, why, f"Fit again with --order {order_text(rival.model)}.")
+
+
+def _too_low(rivals: Rivals) -> Finding | None:
+    if (rival := rivals.higher_order()) is None:
+        return None
+    order = order_text(rival.model)
+    why = f"The frames hold chains of order {order} too, so part of the state is left out."
+    if rival.clearly_better or rival.model.view == "position":
+        why = _comparison(f"A refit at order {order}", rival)
+    return Finding(Fault.ORDER_TOO_LOW, why, f"Fit again with --order auto, or {order} or more.")
+
+
+def _positions(rivals: Rivals) -> Finding | None:
+    if (rival := rivals.positions()) is None:
+        return None
+    return Finding(
+        Fault.POSITIONS_ONLY,
+        _comparison("A refit that takes speeds from several frames", rival),
+        "Fit again with --view position.",
+    )
+
+
+def _nonlinear(own: Measures) -> Finding | None:
+    if not own.model.is_linear or own.broken_chains or not own.avoidable(own.residuals.nonlinear):
+        return None
+    return Finding(
+        Fault.NONLINEAR,
+        f"{_miss(own)}, and a nonlinear function of the latent and the input explains "
+        f"{percent(own.residuals.nonlinear)} of the one-step errors.",
+        "Fit again with --dynamics nonlinear (and --periodic, if something turns full circle), or "
+        "record smaller motions.",
+    )
+
+
+def _no_chains(own: Measures) -> Finding | None:
+    if not own.broken_chains:
+        return None
+    return Finding(
+        Fault.NO_CHAINS,
+        _chain_error(own),
+        "If one frame does not show speeds, fit with --view position. Otherwise try --order auto, "
+        "more data, or frames with less noise and clutter.",
+    )
+
+
+def _pattern(own: Measures) -> Finding | None:
+    if not own.patterned:
+        return None
+    return Finding(
+        Fault.PATTERN,
+        f"{_miss(own)}, and {percent(own.residuals.systematic)} of the one-step errors could have "
+        "been predicted.",
+        "Check that observations and inputs are aligned in time, and that every input is logged. "
+        "Then try --order auto, another --delay, or more data.",
+    )
+
+
+def _no_effect(own: Measures) -> Finding | None:
+    if not own.idle_inputs:
+        return None
+    names = " or ".join(input_names(own.model)[index] for index in own.idle_inputs)
+    return Finding(
+        Fault.NO_EFFECT,
+        f"The model predicts as well without {names}, so it cannot be used for control.",
+        "Check that observations and inputs are aligned in time (ccf import --offset). Then drive "
+        "the system harder, or give a long delay with --delay.",
+    )
+
+
+def _no_skill(own: Measures) -> Finding | None:
+    if not own.unskilled:
+        return None
+    return Finding(
+        Fault.NO_SKILL,
+        f"{_miss(own)}; a trivial predictor misses by {percent(own.prediction.trivial_error)}.",
+        "Drive the system harder, against its noise, and check that every input is logged.",
+    )
+
+
+def _miss(own: Measures) -> str:
+    prediction = own.prediction
+    return f"Predictions {prediction.ahead} miss by {percent(prediction.error)} of the variance"
+
+
+def _chain_error(own: Measures) -> str:
+    return (
+        "Each latent should become the one before it in its chain, and they miss by "
+        f"{percent(own.chains.error if own.chains else 0)} of their variance."
+    )
+
+
+def _comparison(subject: str, rival: Rival) -> str:
+    error, own = rival.measures.prediction, rival.own.prediction
+    return (
+        f"{subject} misses by {percent(error.error)} of the variance {error.ahead}, where this "
+        f"model misses by {percent(own.error)}."
+    )

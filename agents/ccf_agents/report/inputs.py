@@ -1,0 +1,76 @@
+"""How the inputs and the frames follow from each other, other than through the plant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ccf_agents.report.regression import bends, past, standard, unexplained
+from ccf_agents.report.tracks import Tracks
+from ccf_agents.statespace import Array
+
+
+class Dither(NamedTuple):
+    """Of the input that follows the state most closely."""
+
+    input: int
+    width: float
+    """Of uniform noise as large as what the state leaves open, as a share of the input's range."""
+    from_state: float
+    """The share of the input's variance that the state explains."""
+    from_past: float
+    """The share that the last two inputs explain."""
+
+
+class Copy(NamedTuple):
+    """The output and the input that are most alike."""
+
+    output: int
+    input: int
+    age: int
+    share: float
+    """Of the output's variance that the input, `age` steps earlier, explains."""
+    remembers: float
+    """The share of the rest that the output's own last value explains. Real dynamics remember."""
+
+
+def measure_dither(tracks: Tracks) -> Dither:
+    """Regress each input on the latent that it was chosen at, and on the inputs before it."""
+    model, first = tracks.model, tracks.known
+    inputs = tracks.inputs[:, first:-1]
+    lags = first - model.delay + 1
+    frames = past(standard(_unwrapped(tracks)), first, range(lags))[:, :-1]
+    left = unexplained(inputs, frames, bends(frames))
+    earlier = past(standard(tracks.inputs), first, range(1, 3))[:, :-1]
+    variance = inputs.var((0, 1)) + 1e-300
+    from_state = 1 - np.square(left).mean((0, 1)) / variance
+    from_past = 1 - np.square(unexplained(inputs, earlier)).mean((0, 1)) / variance
+    low, high = model.action_bounds
+    widths = 4 * np.median(np.abs(left), axis=(0, 1)) / (high - low)
+    i = int(from_state.argmax())
+    return Dither(i, float(widths[i]), max(float(from_state[i]), 0), max(float(from_past[i]), 0))
+
+
+def find_copy(tracks: Tracks) -> Copy:
+    outputs, inputs = _unwrapped(tracks), tracks.inputs
+    ages = range(1, min(tracks.model.delay + 2, outputs.shape[1]))
+    shares = np.array([_correlations(outputs[:, age:], inputs[:, :-age]) ** 2 for age in ages])
+    index, column, source = map(int, np.unravel_index(shares.argmax(), shares.shape))
+    age, copy = ages[index], outputs[..., column : column + 1]
+    now, cause = copy[:, age:], inputs[:, :-age, source : source + 1]
+    rest = np.square(unexplained(now, cause)).sum() + 1e-300
+    remembers = 1 - np.square(unexplained(now, cause, copy[:, age - 1 : -1])).sum() / rest
+    output = column % tracks.outputs.shape[-1]
+    return Copy(output, source, age, float(shares.max()), max(float(remembers), 0))
+
+
+def _unwrapped(tracks: Tracks) -> Array:
+    """The outputs, with angles as their cosines and sines."""
+    outputs = tracks.outputs
+    if tracks.model.sensor.periodic:
+        return np.concatenate([np.cos(outputs), np.sin(outputs)], -1)
+    return outputs
+
+
+def _correlations(first: Array, second: Array) -> Array:
+    products: Array = np.einsum("wti,wtj->ij", standard(first), standard(second))
+    return products / first[..., 0].size

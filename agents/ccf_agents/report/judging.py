@@ -1,0 +1,119 @@
+"""`judge`: a verdict on a model from rollouts alone."""
+
+from dataclasses import dataclass, replace
+
+from threadpoolctl import threadpool_limits
+
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.linearization import Mode, check_model, modes
+from ccf_agents.model.request import Request
+from ccf_agents.model.settings import FitSettings
+from ccf_agents.model.world_model import WorldModel
+from ccf_agents.report import tables
+from ccf_agents.report.findings import Fault, Finding, diagnose
+from ccf_agents.report.measures import Measures
+from ccf_agents.report.rivals import Rivals
+from ccf_agents.report.uncertainty import Margin, margins
+from ccf_agents.storage import PathLike
+from ccf_agents.terminal import say, show
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """A verdict and its evidence. `show` prints it, and `save` writes it as a page."""
+
+    findings: list[Finding]
+    """Why the model should not be trusted, and what to do. Empty if nothing was found."""
+    modes: list[Mode]
+    margins: list[Margin] | None
+    """Half widths of each mode's 95% intervals. None if there was too little unseen data."""
+    measures: Measures
+    """`.prediction` and `.residuals` have the figures."""
+    rivals: list[Measures]
+    """The same for the refits at other orders and views."""
+
+    @property
+    def trustworthy(self) -> bool:
+        return not self.findings
+
+    @property
+    def faults(self) -> list[Fault]:
+        return [finding.fault for finding in self.findings]
+
+    def verdict(self) -> list[tuple[str, list[str]]]:
+        """Headlines, each with its paragraphs."""
+        if self.trustworthy:
+            return [("Trustworthy", _reasons(self.measures, self.rivals))]
+        return [
+            (f"Not trustworthy: {each.fault}", [each.why, f"What to do: {each.advice}"])
+            for each in self.findings
+        ]
+
+    def show(self) -> None:
+        """Print the verdict, the prediction errors and the poles."""
+        for headline, paragraphs in self.verdict():
+            say(headline, "bold green" if self.trustworthy else "bold red")
+            for paragraph in paragraphs:
+                say(paragraph, indent=2)
+            say()
+        show(tables.prediction(self.measures.prediction))
+        say()
+        show(tables.poles(self.measures.model, self.modes, self.margins))
+        say(tables.intervals(self.margins, self.trustworthy), "dim")
+
+    def save(self, path: PathLike, title: str = "Model report") -> None:
+        """Write one self-contained HTML page, atomically, replacing any file at `path`."""
+        from ccf_agents.report.document import compose  # It imports matplotlib.
+
+        compose(self, title).save(path)
+
+    def __repr__(self) -> str:
+        return f"Report({'; '.join(headline for headline, _ in self.verdict())})"
+
+
+def judge(model: WorldModel, rollouts: Rollouts) -> Report:
+    """Check a model against rollouts of its system. True states in them are never read.
+
+    If they are the rollouts that it was fitted on, the part that `fit` held out judges it.
+    Inputs that could not identify a plant are refused, as `fit` refuses them.
+    """
+    check_model(model)
+    Request.checked(rollouts, "auto", "linear", "state", False, 0, FitSettings())
+    _check_match(model, rollouts)
+    rollouts = replace(rollouts, states=None)
+    with threadpool_limits(1):  # The matrices are small.
+        own = Measures(model, rollouts, model.provenance.unseen(rollouts))
+        rivals = Rivals(own)
+        findings = diagnose(own, rivals)
+        tried = [rival.measures for rival in rivals.tried]
+        return Report(findings, modes(model), margins(own.unseen), own, tried)
+
+
+def _check_match(model: WorldModel, rollouts: Rollouts) -> None:
+    fitted = tuple(model.observation_shape), len(model.orders)
+    given = rollouts.observations.shape[1:], rollouts.actions.shape[1]
+    if fitted != given:
+        raise ValueError(
+            "the model was fitted on observations of shape {} and {} inputs; ".format(*fitted)
+            + "these rollouts have {} and {}".format(*given)
+        )
+    if model.dt and rollouts.dt and abs(rollouts.dt / model.dt - 1) > 0.01:
+        raise ValueError(
+            f"the model takes steps of {model.dt:.6g} s, and these rollouts of {rollouts.dt:.6g} "
+            "s; import them with the model's --dt"
+        )
+
+
+def _reasons(own: Measures, rivals: list[Measures]) -> list[str]:
+    prediction, windows = own.prediction, own.unseen.outputs.shape
+    reasons = [
+        f"On {windows[0] * (windows[1] - 1):,} unseen steps, predictions {prediction.ahead} miss "
+        f"by {tables.percent(prediction.error)} of the variance; the best trivial predictor "
+        f"misses by {tables.percent(prediction.trivial_error)}. No pattern in the errors matters."
+    ]
+    if rivals:
+        orders = " or ".join(tables.order_text(rival.model) for rival in rivals)
+        reasons[0] += f" A quick refit does not favour order {orders}."
+    if prediction.horizon == 1:
+        reasons.append("The episodes are too short to check more than one step ahead.")
+    return [*reasons, "What to do: use it, within the range of motion and inputs recorded."]

@@ -1,0 +1,100 @@
+"""One model's errors on one set of rollouts, and what counts as too large."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.windows import Stretches
+from ccf_agents.model.world_model import WorldModel
+from ccf_agents.report.prediction import Prediction, predict
+from ccf_agents.report.residuals import Residuals, examine
+from ccf_agents.report.tracks import Tracks, follow, whole
+
+WORST_SHIFT = 0.05  # Of a latent's variance. Camera noise gives 0.005, a wrong order 0.3 or more.
+WORST_AVOIDABLE = 0.01  # Of the outputs' variance, at the horizon.
+LEAST_PATTERN = 0.1  # Of the one-step errors' mean square.
+LEAST_SKILL = 0.7  # The model's error over the best trivial predictor's, at most.
+LEAST_EFFECT = 1.05  # The error without an input over the error with it, at least.
+
+
+class Chains(NamedTuple):
+    """The worst mean square of zₖ' - zₖ₊₁. A wrong encoder raises it; a noisy plant cannot."""
+
+    error: float
+    """As a share of the variance of zₖ₊₁."""
+    against_input: float
+    """As a share of the variance of the chain's input."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measures:
+    """Each is computed when it is first asked for."""
+
+    model: WorldModel
+    rollouts: Rollouts
+    held_out: Stretches
+
+    @cached_property
+    def unseen(self) -> Tracks:
+        return follow(self.model, self.rollouts, self.held_out)
+
+    @cached_property
+    def everything(self) -> Tracks:
+        return follow(self.model, self.rollouts, whole(self.rollouts))
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        return predict(self.unseen)
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        return examine(self.unseen, self.everything)
+
+    @cached_property
+    def chains(self) -> Chains | None:
+        """None unless single frames are to show a chain of two or more."""
+        orders, z = self.model.orders, self.unseen.outputs
+        rows = np.setdiff1d(np.arange(sum(orders)), np.cumsum(orders) - 1)
+        if self.model.view != "state" or not rows.size:
+            return None
+        before = z[:, :-1, rows + 1]
+        squares = np.square(z[:, 1:, rows] - before).mean((0, 1))
+        effects = np.repeat(self.rollouts.actions.var(0), orders)[rows]  # The model's gains are 1.
+        return Chains(
+            *(float((squares / (v + 1e-300)).max()) for v in (before.var((0, 1)), effects))
+        )
+
+    @property
+    def broken_chains(self) -> bool:
+        return self.chains is not None and self.chains.error > WORST_SHIFT
+
+    @property
+    def unskilled(self) -> bool:
+        """Noise in the plant blurs long predictions, so skill at any horizon will do."""
+        ratios = self.prediction.errors / (np.min([*self.prediction.trivial.values()], 0) + 1e-300)
+        return bool(ratios.min() > LEAST_SKILL or ratios[-1] > 1 / LEAST_SKILL)
+
+    @property
+    def idle_inputs(self) -> list[int]:
+        """Those without which the model predicts about as well."""
+        error = self.prediction.errors.mean()
+        return np.flatnonzero(self.prediction.without_input < LEAST_EFFECT * error).tolist()
+
+    def avoidable(self, share: float) -> bool:
+        """Whether a pattern that explains this share of the one-step errors matters.
+
+        The tiny errors of a good encoder have patterns too, and noise is large without any.
+        """
+        error = self.prediction.error
+        return share > LEAST_PATTERN and share * error > WORST_AVOIDABLE
+
+    @property
+    def patterned(self) -> bool:
+        return self.avoidable(1.0) and self.avoidable(self.residuals.systematic)
+
+    @property
+    def sound(self) -> bool:
+        return not (self.broken_chains or self.unskilled or self.patterned or self.idle_inputs)

@@ -1,0 +1,110 @@
+"""Multi-step prediction, beside predictors that know no dynamics."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ccf_agents.data.wording import counted
+from ccf_agents.model.windows import Index
+from ccf_agents.report.tracks import Tracks, advance, difference, observe
+from ccf_agents.statespace import Array
+
+HORIZON = 10  # Or half a window, if that is longer.
+SETTLING = 3  # Frames that the filter is given to average noise, where windows have room.
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Errors are mean squares 1, 2, ... steps ahead, as shares of the outputs' variance."""
+
+    errors: Array
+    trivial: dict[str, Array]
+    without_input: Array
+    """(inputs,) the mean of `errors`, were the model told nothing of one input's changes."""
+    seen: Array
+    """(time, outputs) of the window whose free run is the median one."""
+    free_run: Array
+    """Its last values, predicted from its first frames and its inputs."""
+
+    @property
+    def horizon(self) -> int:
+        return len(self.errors)
+
+    @property
+    def ahead(self) -> str:
+        return f"{counted(self.horizon, 'step')} ahead"
+
+    @property
+    def error(self) -> float:
+        """At the horizon."""
+        return float(self.errors[-1])
+
+    @property
+    def trivial_error(self) -> float:
+        """Of the best trivial predictor, at the horizon."""
+        return min(float(errors[-1]) for errors in self.trivial.values())
+
+
+def predict(tracks: Tracks) -> Prediction:
+    model, outputs = tracks.model, tracks.outputs
+    room = outputs.shape[1] - 1 - tracks.known
+    horizon = min(room, max(HORIZON, room // 2))
+    first = tracks.known + min(SETTLING, room - horizon)
+    starts = np.arange(first, outputs.shape[1] - horizon)
+    ahead = np.arange(1, horizon + 1)
+    targets, now = outputs[:, starts[:, None] + ahead], outputs[:, starts, None]
+    centre, spread = _moments(tracks)
+
+    def score(predicted: Array) -> Array:
+        squares = np.square(difference(model, predicted, targets) / spread).mean((1, 3))
+        return _trimmed_mean(squares)
+
+    trivial = {"the mean": score(centre), "the last value": score(now)}
+    if first:
+        slope = difference(model, now, outputs[:, starts - 1, None])
+        trivial["a straight line"] = score(now + slope * ahead[:, None])
+    errors, *without = (score(_run(each, starts, horizon)) for each in (tracks, *_deaf(tracks)))
+    return Prediction(errors, trivial, np.mean(without, axis=1), *_example(tracks, first))
+
+
+def _deaf(tracks: Tracks) -> list[Tracks]:
+    """The tracks with each input in turn held at its mean."""
+    inputs = tracks.inputs
+    masks = np.eye(inputs.shape[-1], dtype=bool)
+    return [replace(tracks, inputs=np.where(held, inputs.mean((0, 1)), inputs)) for held in masks]
+
+
+def _moments(tracks: Tracks) -> tuple[Array, Array]:
+    """The outputs' mean, and their root mean square distance from it."""
+    outputs, centre = tracks.outputs, tracks.outputs.mean((0, 1))
+    if tracks.model.sensor.periodic:
+        centre = np.angle(np.exp(1j * outputs).mean((0, 1)))
+    squares = np.square(difference(tracks.model, outputs, centre)).mean((0, 1))
+    return centre, np.sqrt(np.where(squares > 0, squares, 1.0))
+
+
+def _run(tracks: Tracks, starts: Index, steps: int) -> Array:
+    """(windows, starts, steps, outputs): running free from the filtered latents at `starts`."""
+    latents, predicted = tracks.filtered.latents[:, starts], []
+    for step in range(steps):
+        latents = advance(tracks.model, latents, tracks.inputs[:, starts + step])
+        predicted.append(observe(tracks.model, latents, tracks.inputs[:, starts + step + 1]))
+    return np.stack(predicted, axis=2)
+
+
+def _example(tracks: Tracks, first: int) -> tuple[Array, Array]:
+    seen = tracks.outputs
+    if tracks.model.sensor.periodic:
+        seen = np.unwrap(seen, axis=1)
+    free = _run(tracks, np.array([first]), seen.shape[1] - 1 - first)[:, 0]
+    errors = difference(tracks.model, free, seen[:, first + 1 :])
+    median = np.argsort(np.square(errors / _moments(tracks)[1]).sum((1, 2)))[len(seen) // 2]
+    return seen[median], seen[median, first + 1 :] + errors[median]
+
+
+def _trimmed_mean(squares: Array) -> Array:
+    """Over the first axis, with the worst tenth counted as the next worst is.
+
+    One window that strays where the model was never trained should not decide a verdict.
+    """
+    return np.asarray(np.minimum(squares, np.quantile(squares, 0.9, 0, method="higher")).mean(0))

@@ -1,0 +1,137 @@
+"""Quick linear refits at other orders and views. Too low an order can show in no other way."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.limits import MAX_ORDER
+from ccf_agents.model.quality import FitWarning
+from ccf_agents.model.settings import FitSettings
+from ccf_agents.model.world_model import WorldModel
+from ccf_agents.report.measures import Measures
+from ccf_agents.report.tracks import cut, inputs_at, whole
+
+MOST_FRAMES = 4000
+CLEARLY_LESS = 0.3  # A richer model must bring the error below this share.
+AS_GOOD = 1.25  # A simpler one may raise it by this factor,
+NEGLIGIBLE = 1e-6  # and by this share of the variance.
+FIRM = 0.25
+
+View = Literal["state", "position"]
+
+
+class Rival(NamedTuple):
+    measures: Measures
+    own: Measures
+    """Of the judged model, on the same windows."""
+
+    @property
+    def model(self) -> WorldModel:
+        return self.measures.model
+
+    @property
+    def clearly_better(self) -> bool:
+        error, own = self.measures.prediction.error, self.own.prediction.error
+        return error < CLEARLY_LESS * own and not self.measures.unskilled
+
+    @property
+    def as_good(self) -> bool:
+        errors, own = self.measures.prediction.errors, self.own.prediction.errors
+        return bool((errors[[0, -1]] <= AS_GOOD * own[[0, -1]] + NEGLIGIBLE).all())
+
+    @property
+    def shows_a_state(self) -> bool:
+        """Whether single frames give chains of this length. A chain of one must predict well."""
+        return not self.measures.broken_chains if self.measures.chains else self.measures.sound
+
+    @property
+    def firm_chains(self) -> bool:
+        """A chain that is too long misses by the input's effect, however slow the plant is."""
+        chains = self.measures.chains
+        return chains is not None and self.shows_a_state and chains.against_input < FIRM
+
+
+class Rivals:
+    """Each method gives a rival that proves its point, or None. `tried` has every one fitted."""
+
+    def __init__(self, own: Measures) -> None:
+        self._own, self._model, self._rollouts = own, own.model, _excerpt(own)
+        self.tried: list[Rival] = []
+
+    def higher_order(self) -> Rival | None:
+        if self._model.view == "state":
+            rivals = () if self._own.broken_chains else self._fitted("state", [1])
+            return next((rival for rival in rivals if rival.firm_chains), None)
+        rivals = () if self._own.sound else self._fitted("position", [1, 2])  # Modes come in pairs.
+        return next((rival for rival in rivals if rival.clearly_better), None)
+
+    def lower_order(self) -> Rival | None:
+        steps = list(range(-1, -max(self._model.orders), -1))
+        if self._model.view == "state":
+            rivals = self._fitted("state", steps) if self._own.broken_chains else ()
+            return next((rival for rival in rivals if rival.shows_a_state), None)
+        lowest = None
+        for rival in self._fitted("position", steps) if self._own.sound else ():
+            if not rival.as_good:
+                break
+            lowest = rival
+        return lowest
+
+    def positions(self) -> Rival | None:
+        if self._model.view != "state" or self._own.sound:
+            return None
+        rivals = self._fitted("position", [max(0, 2 - max(self._model.orders))])
+        return next((rival for rival in rivals if rival.clearly_better), None)
+
+    def _fitted(self, view: View, steps: list[int]) -> Iterator[Rival]:
+        """Rivals whose every chain is longer by each of `steps`, where the data allows them."""
+        for step in steps:
+            orders = [max(1, order + step) for order in self._model.orders]
+            if sum(orders) <= MAX_ORDER and (rival := self._fit(view, orders)):
+                self.tried.append(rival)
+                yield rival
+
+    def _fit(self, view: View, orders: list[int]) -> Rival | None:
+        from ccf_agents.model.fitting import fit  # It imports torch.
+
+        model, rollouts, same = self._model, self._rollouts, view == self._model.view
+        settings = FitSettings(
+            outputs=len(model.sensor.C) if same and view == "position" else None,
+            delay=model.delay if same and not self._own.broken_chains else None,
+            held_out=model.provenance.held_out,
+            max_steps=0,
+            attempts=1,
+            progress=False,
+        )
+        try:
+            with warnings.catch_warnings(action="ignore", category=FitWarning):
+                rival = fit(
+                    rollouts,
+                    orders[0] if len(set(orders)) == 1 else orders,
+                    view=view,
+                    periodic=model.sensor.periodic,
+                    seed=model.provenance.seed,
+                    settings=settings,
+                )
+            held_out = rival.provenance.unseen(rollouts)
+            both = Measures(rival, rollouts, held_out), Measures(model, rollouts, held_out)
+            _ = [measures.unseen for measures in both]
+        except ValueError:  # The episodes are too short or too few for this one.
+            return None
+        return Rival(*both)
+
+
+def _excerpt(own: Measures) -> Rollouts:
+    """The rollouts, or evenly spread windows of large ones, without rewards and true states."""
+    rollouts = own.rollouts
+    if len(rollouts.observations) <= MOST_FRAMES:
+        return replace(rollouts, rewards=None, states=None)
+    windows = cut(whole(rollouts), own.unseen.known, MOST_FRAMES)
+    return Rollouts.from_arrays(
+        rollouts.observations[windows],
+        inputs_at(rollouts, windows[:, :-1]),
+        action_bounds=rollouts.action_bounds,
+        dt=rollouts.dt,
+    )

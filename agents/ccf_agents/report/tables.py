@@ -1,0 +1,119 @@
+"""Figures and names as text, the same for the terminal and the page."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from math import ceil, floor, isfinite, log10, pi
+
+from ccf_agents.data.wording import counted
+from ccf_agents.linearization import Mode
+from ccf_agents.model.world_model import WorldModel
+from ccf_agents.report.measures import Measures
+from ccf_agents.report.prediction import Prediction
+from ccf_agents.report.uncertainty import Margin
+from ccf_agents.terminal import Table
+
+
+def percent(share: float) -> str:
+    """Two significant digits: "43%", "0.0016%"."""
+    if not 1e-7 <= share < 10:
+        return "<0.00001%" if share < 1e-7 else ">1000%"
+    digits = max(0, 1 - floor(log10(100 * share)))
+    return f"{share:.{digits}%}"
+
+
+def order_text(model: WorldModel) -> str:
+    """As `ccf fit --order` takes it."""
+    orders = model.orders
+    return " ".join(map(str, orders[:1] if len(set(orders)) == 1 else orders))
+
+
+def describe(model: WorldModel) -> str:
+    shown = "the whole state" if model.view == "state" else "positions"
+    parts = [
+        f"{'linear' if model.is_linear else 'nonlinear'} model of order {order_text(model)}",
+        counted(len(model.orders), "input"),
+        f"seeing {'angles' if model.sensor.periodic else shown}",
+        f"delayed by {counted(model.delay, 'step')}" if model.delay else "",
+        f"{model.dt:.6g} s a step" if model.dt else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def input_names(model: WorldModel) -> Sequence[str]:
+    return model.provenance.input_names or [f"input {i + 1}" for i in range(len(model.orders))]
+
+
+def output_names(model: WorldModel) -> Sequence[str]:
+    """Of the `encode` values. Measured positions keep their own names."""
+    count, names = len(model.sensor.C), model.provenance.output_names
+    if names and len(names) == count and model.view == "position":
+        return names
+    kind = "latent" if model.view == "state" else "angle" if model.sensor.periodic else "position"
+    return [f"{kind} {i + 1}" for i in range(count)]
+
+
+def order_evidence(model: WorldModel) -> Table:
+    """The held-out error of each order that order="auto" tried. The chosen one is marked."""
+    evidence = model.quality.order_evidence
+    columns = [
+        [f"{'chosen: ' * (n == chosen)}{error:.2e}" for n, error in enumerate(errors, 1)]
+        for errors, chosen in zip(evidence, model.orders, strict=True)
+    ]
+    rows = [(str(n), *cells) for n, cells in enumerate(zip_longest(*columns, fillvalue=""), 1)]
+    return Table(["order", *(f"held-out error, {name}" for name in input_names(model))], rows)
+
+
+def poles(
+    model: WorldModel, modes: Sequence[Mode], margins: Sequence[Margin] | None = None
+) -> Table:
+    header = ["pole" if model.is_linear else "pole at rest", "magnitude"]
+    header += ["frequency, rad/s", "Hz"] if model.dt else ["frequency, rad/step"]
+    rows = []
+    for mode, margin in zip_longest(modes, margins or ()):
+        pole = f"{mode.pole.real:.4f}" + f" ± {mode.pole.imag:.4f}i" * bool(mode.pole.imag)
+        frequency, damping = margin or (None, None)
+        row = [pole, f"{abs(mode.pole):.4f}", _within(mode.frequency, frequency)]
+        row += [f"{mode.frequency / (2 * pi):.4g}"] * bool(model.dt)
+        rows.append([*row, _within(mode.damping, damping)])
+    return Table([*header, "damping ratio"], rows)
+
+
+def intervals(margins: Sequence[Margin] | None, trustworthy: bool) -> str:
+    """What the ± of `poles` means."""
+    if margins is None:
+        return "There is too little unseen data for intervals."
+    caveat = "" if trustworthy else " They assume that the model is of the right kind."
+    return f"Frequencies are undamped, and intervals are at 95%.{caveat}"
+
+
+def prediction(result: Prediction) -> Table:
+    steps = sorted({1, (result.horizon + 1) // 2, result.horizon})
+    rows = [
+        (name, *(percent(errors[step - 1]) for step in steps))
+        for name, errors in {"this model": result.errors, **result.trivial}.items()
+    ]
+    return Table(["error of", *(f"{counted(step, 'step')} ahead" for step in steps)], rows)
+
+
+def rivals(own: Measures, others: Sequence[Measures]) -> Table:
+    def row(name: str, measures: Measures) -> list[str]:
+        model, chains = measures.model, measures.chains
+        errors = [percent(measures.prediction.errors[step]) for step in (0, -1)]
+        return [
+            name,
+            order_text(model),
+            model.view,
+            *errors,
+            percent(chains.error) if chains else "",
+        ]
+
+    header = ["", "order", "view", "error 1 step ahead", "at the horizon", "chain error"]
+    return Table(header, [row("this model", own), *(row("refit", other) for other in others)])
+
+
+def _within(value: float, margin: float | None) -> str:
+    """The value to the digits that its margin supports. The margin is rounded up."""
+    if not margin or not isfinite(margin):
+        return f"{value:.4g}"
+    digits = min(max(0, 1 - floor(log10(margin))), 6)
+    return f"{value:.{digits}f} ± {ceil(margin * 10**digits) / 10**digits:.{digits}f}"

@@ -1,0 +1,1 @@
+"""From pixels to control on one plant, beside PPO, doing nothing and the oracle."""
