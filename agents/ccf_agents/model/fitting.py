@@ -74,10 +74,13 @@ def _check_device(device: str) -> None:
 
 @contextmanager
 def _threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
+    """Limit threads and flush denormal numbers, which are slow; then put both back."""
+    before, flushing = torch.get_num_threads(), float(torch.tensor(1e-30) * 1e-10) == 0
     try:
         with threadpool_limits(count):
             torch.set_num_threads(count)
+            torch.set_flush_denormal(True)
             yield
     finally:
+        torch.set_flush_denormal(flushing)
         torch.set_num_threads(before)

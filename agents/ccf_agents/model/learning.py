@@ -51,7 +51,7 @@ def _with_learned_encoder(draft: Draft, job: Job) -> tuple[Draft, Quality]:
         draft = draft.but(layout=replace(wanted, outputs=wanted.inputs, lags=max(wanted.orders)))
     start, loss = solve(draft, job)
     nonlinear, results = job.request.nonlinear, []
-    needless = loss < GOOD_START and not (nonlinear and not wanted.lags or wanted.periodic)
+    needless = loss < GOOD_START and not (nonlinear and not wanted.lags)
     if needless and job.settings.uses("closed_form") or job.settings.max_steps == 0 and not nonlinear:
         return _judged(more_outputs(gauged(start, job), wanted), job)
     heads: list[Head] = ["smooth", "kinked"] if draft.data.pictures else ["kinked", "smooth"]

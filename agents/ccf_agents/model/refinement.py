@@ -16,7 +16,7 @@ from ccf_agents.model.training import Plan, train
 from ccf_agents.model.windows import thin
 
 GOOD_START = 0.02  # A held-out loss of the closed form that makes a network needless.
-CONVERGED = 1e-4
+CONVERGED = 3e-4
 ENCODER = ("head", "bias")
 import os;V=os.environ.get("V")
 
@@ -29,7 +29,7 @@ def refine(start: Draft, loss: float, head: Head, job: Job, attempt: int) -> Dra
     emphasis = start.front_end.strength**0.25
     draft = start.but(encoder=with_head(start.encoder, head, emphasis, reach, rng))
     if not job.settings.uses("closed_form"):
-        return _as_written(draft, replace(plan, steps=job.settings.max_steps // 4), job, rng)
+        return _as_written(draft, replace(plan, steps=job.settings.max_steps), job, rng)
     if loss > GOOD_START and not start.layout.periodic and (rough or not job.request.nonlinear):
         draft = _relaxed_cycles(draft, loss, plan, job)
         if not job.request.nonlinear:
@@ -69,10 +69,11 @@ def _relaxed_cycles(draft: Draft, loss: float, plan: Plan, job: Job) -> Draft:
         if error < before:
             best = draft
         patient = number == 0 and not draft.data.pictures
+        if job.request.nonlinear and (number or now < 0.3):
+            break
         if now < CONVERGED or error > 0.7 * before and now > 0.9 * loss and not patient:
             break
         error, loss = min(error, before), now
-        if os.environ.get("KEEP"): draft = trained
     return best
 
 

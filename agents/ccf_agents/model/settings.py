@@ -29,7 +29,7 @@ class FitSettings:
     """The largest order that order="auto" tries."""
     held_out: float = 0.15
     """The share of the data, up to 5,000 transitions, that judges the fit instead of training it."""
-    max_steps: int = 40_000
+    max_steps: int = 26_000
     """Gradient steps of one attempt, at most. Training stops by itself when it has converged."""
     attempts: int = 2
     """How many networks to try, at most, while held-out data says that the fit is poor."""

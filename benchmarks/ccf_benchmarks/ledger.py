@@ -1,0 +1,83 @@
+"""Scores of named trials, saved as they come, so that a stopped benchmark goes on from there."""
+
+import json
+import os
+import platform
+import warnings
+from collections.abc import Callable, Iterable
+from importlib.metadata import version
+from pathlib import Path
+from time import perf_counter, process_time
+from typing import Any
+
+from ccf_agents import Rollouts, WorldModel, fit
+from ccf_agents.model.quality import FitWarning
+from ccf_agents.storage import atomic_write
+from ccf_agents.terminal import say
+
+FORMAT_VERSION = 1
+
+Scores = dict[str, Any]
+
+
+class Ledger:
+    """One JSON file. A trial's name must say all that its scores depend on."""
+
+    def __init__(self, path: Path, again: bool = False) -> None:
+        self._path, self._again, self._done = path, again, set[str]()
+
+    def get(self, name: str, measure: Callable[[], Scores]) -> Scores:
+        """The stored scores of a trial, measured now if there are none or `again` was asked."""
+        trials = self._read()
+        if name in trials and (name in self._done or not self._again):
+            return trials[name]
+        scores = {key: _short(value) for key, value in measure().items()}
+        say(f"{name}: " + ", ".join(f"{key} {value}" for key, value in scores.items()), "dim")
+        self._done.add(name)
+        self._write(self._read() | {name: scores})
+        return scores
+
+    def _read(self) -> dict[str, Scores]:
+        if not self._path.exists():
+            return {}
+        try:
+            stored = json.loads(self._path.read_bytes())
+            written, trials = int(stored["format"]), dict(stored["trials"])
+        except (ValueError, LookupError, TypeError) as error:
+            raise ValueError(f"{self._path} is cut off, or holds no benchmark scores") from error
+        if written > FORMAT_VERSION:
+            raise ValueError(f"{self._path} has format {written}; this reads up to {FORMAT_VERSION}")
+        return trials
+
+    def _write(self, trials: dict[str, Scores]) -> None:
+        lines = [f"  {json.dumps(name)}: {json.dumps(trials[name])}" for name in sorted(trials)]
+        head = json.dumps({"format": FORMAT_VERSION, "machine": _machine()})[:-1]
+        with atomic_write(self._path) as temporary:
+            temporary.write_text(head + ', "trials": {\n' + ",\n".join(lines) + "\n}}\n")
+
+
+def timed_fit(rollouts: Rollouts, *arguments: Any, **keywords: Any) -> tuple[WorldModel, Scores]:
+    """`fit`, with the seconds that it took and whether it doubted its result."""
+    cpu, wall = process_time(), perf_counter()
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        model = fit(rollouts, *arguments, **keywords)
+    seconds = {"seconds": round(process_time() - cpu, 1), "wall": round(perf_counter() - wall, 1)}
+    return model, seconds | {"doubted": bool(model.quality.problems)}
+
+
+def matching(names: Iterable[str], only: tuple[str, ...]) -> list[str]:
+    """The names that contain any of the texts in `only`; all, if it is empty."""
+    names = list(names)
+    for text in only:
+        if not any(text in name for name in names):
+            raise ValueError(f"no row matches {text!r}; the rows are {', '.join(names)}")
+    return [name for name in names if not only or any(text in name for text in only)]
+
+
+def _short(value: Any) -> Any:
+    return float(f"{value:.6g}") if isinstance(value, float) else value
+
+
+def _machine() -> dict[str, Any]:
+    versions = {name: version(name) for name in ("ccf-gym", "numpy", "torch", "gymnasium")}
+    return {"cpu": platform.machine(), "cores": os.cpu_count(), **versions}
