@@ -19,12 +19,12 @@ class Table(NamedTuple):
 
 
 def say(text: str = "", style: str = "", indent: int = 0) -> None:
-    """Print a paragraph, wrapped if it goes to a terminal."""
+    """Print a paragraph. It is broken into lines only to keep its indent on a terminal."""
     console = Console()
-    if console.is_terminal:
+    if console.is_terminal and indent:
         console.print(Padding(_plain(text, style), (0, 0, 0, indent), expand=False))
     else:
-        console.print(_plain(" " * indent + text), soft_wrap=True)
+        console.print(_plain(" " * indent + text, style), soft_wrap=True)
 
 
 def show(table: Table) -> None:

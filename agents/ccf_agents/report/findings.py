@@ -37,12 +37,11 @@ class Finding:
 
 def diagnose(own: Measures, rivals: Rivals) -> list[Finding]:
     """The deepest cause that the evidence supports; its symptoms only if there is none."""
-    of_data = [each for check in (_unfamiliar, _feedback, _copy) if (each := check(own))]
-    if of_data:
-        return of_data
+    if of_data := _unfamiliar(own) or _feedback(own) or _copy(own):
+        return [of_data]
     cause = _too_high(rivals) or _too_low(rivals) or _positions(rivals)
     causes = [finding for finding in (cause, _nonlinear(own)) if finding]
-    symptom = _no_chains(own) or _pattern(own) or _no_effect(own) or _no_skill(own)
+    symptom = _no_chains(own) or _no_effect(own) or _pattern(own) or _no_skill(own)
     return causes or ([symptom] if symptom else [])
 
 

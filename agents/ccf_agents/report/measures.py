@@ -79,9 +79,9 @@ class Measures:
 
     @property
     def idle_inputs(self) -> list[int]:
-        """Those without which the model predicts about as well."""
-        error = self.prediction.errors.mean()
-        return np.flatnonzero(self.prediction.without_input < LEAST_EFFECT * error).tolist()
+        """Those without which the model predicts about as well, at every horizon."""
+        as_well = self.prediction.without_input <= LEAST_EFFECT * self.prediction.errors
+        return np.flatnonzero(as_well.all(axis=1)).tolist()
 
     def avoidable(self, share: float) -> bool:
         """Whether a pattern that explains this share of the one-step errors matters.

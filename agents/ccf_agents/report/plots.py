@@ -83,7 +83,10 @@ def responses(grid: Any, model: WorldModel) -> None:
         step.plot(np.arange(len(steps)) * dt, steps[:, shown, index], linewidth=1.1)
         gain.loglog(frequencies / dt, np.maximum(np.abs(response), 1e-12))
         phase.semilogx(frequencies / dt, np.degrees(np.unwrap(np.angle(response), axis=0)))
-        step.set(xlabel=f"time, {unit}", title=f"Unit step of {literal(input_names(model)[index])}")
+        step.set(
+            xlabel="seconds" if model.dt else "steps",
+            title=f"Unit step of {literal(input_names(model)[index])}",
+        )
         gain.set(xlabel=f"rad/{unit}", title="Gain")
         phase.set(xlabel=f"rad/{unit}", title="Phase, degrees")
     _name_outputs(grid[0, 1], model, grid[0, 1].lines)

@@ -20,7 +20,7 @@ class Prediction:
     errors: Array
     trivial: dict[str, Array]
     without_input: Array
-    """(inputs,) the mean of `errors`, were the model told nothing of one input's changes."""
+    """(inputs, horizon): `errors`, were the model told nothing of one input's changes."""
     seen: Array
     """(time, outputs) of the window whose free run is the median one."""
     free_run: Array
@@ -64,7 +64,7 @@ def predict(tracks: Tracks) -> Prediction:
         slope = difference(model, now, outputs[:, starts - 1, None])
         trivial["a straight line"] = score(now + slope * ahead[:, None])
     errors, *without = (score(_run(each, starts, horizon)) for each in (tracks, *_deaf(tracks)))
-    return Prediction(errors, trivial, np.mean(without, axis=1), *_example(tracks, first))
+    return Prediction(errors, trivial, np.array(without), *_example(tracks, first))
 
 
 def _deaf(tracks: Tracks) -> list[Tracks]:

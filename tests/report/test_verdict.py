@@ -1,0 +1,167 @@
+"""Each fault is named, and good fits are left in peace."""
+
+import warnings
+from dataclasses import replace
+from functools import cache
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from ccf_agents import FitSettings, Rollouts, collect, fit, judge
+from ccf_agents.report.findings import Fault
+from ccf_benchmarks.oracle import Oracle
+
+POSITION = {"view": "position"}
+SIGNAL = {"view": "position", "obs_type": "state"}
+
+
+class ShowsAction(gym.Wrapper):
+    """A patch in the corner is as bright as the last input was large."""
+
+    def reset(self, **arguments):
+        frame, info = self.env.reset(**arguments)
+        return self._marked(frame, 0.0), info
+
+    def step(self, action):
+        frame, *rest = self.env.step(action)
+        return self._marked(frame, action[0]), *rest
+
+    def _marked(self, frame, action):
+        frame[:3, :3] = round(128 + 120 * float(action))
+        return frame
+
+
+def make(name, **options):
+    return gym.make(f"ccf_gym:CCF-{name}-v0", image_size=24, max_episode_steps=1000, **options)
+
+
+@cache
+def recorded(name, episode_steps=20, **options):
+    return collect(make(name, **options), 800, episode_steps=episode_steps)
+
+
+def quick_fit(rollouts, order, view="state", dynamics="linear"):
+    with warnings.catch_warnings(action="ignore"):
+        settings, rollouts = FitSettings(max_steps=0), replace(rollouts, rewards=None)
+        return fit(rollouts, order, view=view, dynamics=dynamics, settings=settings)
+
+
+def report_on(rollouts, order, view="state"):
+    return judge(quick_fit(rollouts, order, view), rollouts)
+
+
+@pytest.mark.parametrize(
+    ("name", "order", "options"),
+    [
+        ("Linear-n2d2", 2, {}),
+        ("Linear-n2d1", 2, {"episode_steps": 1}),
+        ("Linear-n2d1", 2, {"process_noise": 0.6}),
+        ("MassSpring", 2, {"delay": 2}),
+        ("MassSpring", 2, {"camera_noise": 0.05, "flicker": 0.1, **POSITION}),
+        ("MassSpring", 2, {"episode_steps": None, "process_noise": 0.2, **POSITION}),
+        ("Chain-m2d1", 4, SIGNAL),
+    ],
+    ids=str,
+)
+def test_a_good_fit_is_trusted(name, order, options):
+    report = report_on(recorded(name, **options), order, options.get("view", "state"))
+    assert report.findings == []
+    assert report.rivals  # Another order was really tried.
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "order", "view", "fault", "advice"),
+    [
+        ("Linear-n3d1", {}, 2, "state", Fault.ORDER_TOO_LOW, "3 or more"),
+        ("Chain-m2d1", SIGNAL, 2, "position", Fault.ORDER_TOO_LOW, "4 or more"),
+        ("MassSpring", {}, 3, "state", Fault.ORDER_TOO_HIGH, "--order 2"),
+        ("MassSpring", SIGNAL, 4, "position", Fault.ORDER_TOO_HIGH, "--order 2"),
+        ("MassSpring", POSITION, 2, "state", Fault.POSITIONS_ONLY, "--view position"),
+        ("Nonlinear-n2d1", {}, 2, "state", Fault.NONLINEAR, "--dynamics nonlinear"),
+        ("Duffing", SIGNAL, 2, "position", Fault.NONLINEAR, "--dynamics nonlinear"),
+    ],
+    ids=str,
+)
+def test_a_model_of_the_wrong_kind_is_named(name, options, order, view, fault, advice):
+    (finding,) = report_on(recorded(name, **options), order, view).findings
+    assert finding.fault is fault
+    assert advice in finding.advice
+
+
+def test_a_nonlinear_model_of_a_nonlinear_plant_is_trusted():
+    rollouts = collect(make("Duffing", **SIGNAL), 400)
+    model = quick_fit(rollouts, 2, "position", "nonlinear")
+    report, plant = judge(model, rollouts), make("Duffing").unwrapped.system
+    slopes = [plant.step(1e-6 * axis, np.zeros(1)) / 1e-6 for axis in np.eye(2)]
+    assert report.findings == []
+    assert (
+        np.abs(np.linalg.eigvals(slopes) - report.modes[0].pole).min() < 0.01
+    )  # A linear fit is 0.17 off.
+
+
+@pytest.mark.parametrize(("dither", "faults"), [(0.05, [Fault.FEEDBACK]), (1.0, [])])
+def test_feedback_needs_dither(dither, faults):
+    env = make("Linear-n2d1")
+    assert report_on(collect(env, 800, policy=Oracle(env), dither=dither), 2).faults == faults
+
+
+def test_slow_inputs_are_not_taken_for_feedback_or_for_a_copy():
+    rng, y, u = np.random.default_rng(0), [0.0], [0.0]
+    for _ in range(1000):  # The output follows its input closely, but through real dynamics.
+        y.append(0.5 * y[-1] + 0.5 * u[-1])
+        u.append(0.98 * u[-1] + rng.normal())
+    assert report_on(Rollouts.from_arrays([y], [u[:-1]]), 1, "position").findings == []
+
+
+@pytest.mark.parametrize(("order", "view"), [(1, "state"), (2, "position")])
+def test_a_latent_that_copies_a_pictured_action_is_named(order, view):
+    rollouts = collect(ShowsAction(make("MassSpring", **POSITION)), 800)
+    assert report_on(rollouts, order, view).faults == [Fault.COPIED_ACTION]
+
+
+def test_a_log_of_another_run_is_not_trusted():
+    rollouts = recorded("MassSpring", **SIGNAL)
+    mixed_up = replace(rollouts, actions=rollouts.actions[::-1])
+    assert report_on(mixed_up, 2, "position").faults == [Fault.NO_EFFECT]
+
+
+def test_fresh_rollouts_judge_whole_and_another_scene_is_named():
+    model = quick_fit(recorded("Linear-n2d1"), 2)
+    report = judge(model, collect(make("Linear-n2d1"), 400, seed=1))
+    assert report.trustworthy
+    assert report.measures.unseen.outputs.shape[:2] == (20, 21)
+    assert judge(model, recorded("MassSpring")).faults == [Fault.UNFAMILIAR]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda u: 0 * u, "always zero"),
+        (lambda u: 0 * u + 0.5, "constant"),
+        (lambda u: u[:, [0, 0]], "copies"),
+        (lambda u: u[:, :1], "2 inputs; these rollouts have"),
+    ],
+)
+def test_unusable_inputs_are_refused(spoil, message):
+    rollouts = recorded("Linear-n1d2", obs_type="state")
+    actions = spoil(rollouts.actions)
+    spoilt = replace(rollouts, actions=actions, action_bounds=(-1, 1))
+    with pytest.raises(ValueError, match=message):
+        judge(quick_fit(rollouts, 1), spoilt)
+
+
+def test_another_step_length_and_short_episodes_are_refused():
+    rollouts = recorded("MassSpring", **SIGNAL)
+    model = quick_fit(rollouts, 2, "position")
+    with pytest.raises(ValueError, match=r"steps of 0\.1 s, and these rollouts of 0\.2 s"):
+        judge(model, replace(rollouts, dt=0.2))
+    with pytest.raises(ValueError, match="too short"):
+        judge(model, recorded("MassSpring", 1, **SIGNAL))
+
+
+def test_true_states_are_never_read():
+    rollouts = recorded("MassSpring", **SIGNAL)
+    model = quick_fit(rollouts, 2, "position")
+    own, blind = (judge(model, replace(rollouts, states=s)) for s in (rollouts.states, None))
+    assert (own.verdict(), own.margins) == (blind.verdict(), blind.margins)
