@@ -41,10 +41,10 @@ def recorded(name, episode_steps=20, **options):
     return collect(make(name, **options), 800, episode_steps=episode_steps)
 
 
-def quick_fit(rollouts, order, view="state", dynamics="linear"):
+def quick_fit(rollouts, order, view="state", **kind):
     with warnings.catch_warnings(action="ignore"):
         settings, rollouts = FitSettings(max_steps=0), replace(rollouts, rewards=None)
-        return fit(rollouts, order, view=view, dynamics=dynamics, settings=settings)
+        return fit(rollouts, order, view=view, settings=settings, **kind)
 
 
 def report_on(rollouts, order, view="state"):
@@ -91,13 +91,24 @@ def test_a_model_of_the_wrong_kind_is_named(name, options, order, view, fault, a
 
 def test_a_nonlinear_model_of_a_nonlinear_plant_is_trusted():
     rollouts = collect(make("Duffing", **SIGNAL), 400)
-    model = quick_fit(rollouts, 2, "position", "nonlinear")
+    model = quick_fit(rollouts, 2, "position", dynamics="nonlinear")
     report, plant = judge(model, rollouts), make("Duffing").unwrapped.system
     slopes = [plant.step(1e-6 * axis, np.zeros(1)) / 1e-6 for axis in np.eye(2)]
     assert report.findings == []
     assert (
         np.abs(np.linalg.eigvals(slopes) - report.modes[0].pole).min() < 0.01
     )  # A linear fit is 0.17 off.
+
+
+def test_a_pendulum_is_trusted_and_linearised_where_it_hangs():
+    swings = collect(gym.make("Pendulum-v1"), 600)
+    rollouts = replace(swings, observations=swings.observations[:, :2])  # Cosine and sine.
+    report = judge(
+        quick_fit(rollouts, 2, "position", dynamics="nonlinear", periodic=True), rollouts
+    )
+    assert report.findings == []
+    assert report.modes[0].frequency == pytest.approx(np.sqrt(15), rel=0.03)  # √(3g / 2l)
+    assert report.modes[0].pole.imag > 0  # Upright, the poles are real.
 
 
 @pytest.mark.parametrize(("dither", "faults"), [(0.05, [Fault.FEEDBACK]), (1.0, [])])

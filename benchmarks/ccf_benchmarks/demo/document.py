@@ -33,7 +33,7 @@ def compose(contest: Contest) -> Page:
 
 
 def _states(page: Page, contest: Contest) -> None:
-    page.heading("The latents are the true states")
+    page.heading("Latents against true states")
     page.text(f"On fresh episodes: {results.identification(contest)}.")
     fresh = fresh_transitions(make_env(contest.system_seed), PLOTTED_EPISODES)
     latents, orders = contest.model.encode(fresh.observations), contest.model.orders
@@ -46,7 +46,7 @@ def _states(page: Page, contest: Contest) -> None:
 
 
 def _dynamics(page: Page, contest: Contest) -> None:
-    page.heading("The learned dynamics are the true ones")
+    page.heading("Learned against true dynamics")
     page.text(
         "In canonical form, each state of a chain becomes the one before it. These coefficients "
         "give each chain's last state."

@@ -37,5 +37,5 @@ def _captioned(frame: Frame, name: str, cost: float) -> Frame:
     panel = Image.new("RGB", (SIDE + GAP, SIDE + CAPTION), "white")
     panel.paste(Image.fromarray(frame))
     pen, font = ImageDraw.Draw(panel), ImageFont.load_default(14)
-    pen.text((2, SIDE + 5), f"{name}\ncost so far {cost:.1f}", INK, font)
+    pen.text((2, SIDE + 5), f"{name}\ncost so far: {cost:.1f}", INK, font)
     return np.asarray(panel)
