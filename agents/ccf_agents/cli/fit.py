@@ -48,11 +48,9 @@ def run(
     Args:
         rollouts: A file from `ccf collect` or `ccf import`.
         out: The model file to write. Progress is kept in OUT.partial until it is written.
-        order: The length of every input's chain: 2 for a mass driven by a force. One length for
-            each input makes the chains uncoupled. auto finds them, and shows its evidence.
+        order: Every chain's length (2 for a driven mass), one per input (uncoupled), or auto.
         dynamics: nonlinear adds networks for the drift and the input gain.
-        view: state if one observation shows the whole state; position if speeds take several
-            to tell, as with most cameras and sensors.
+        view: state if one observation shows the whole state; position if it shows no speeds.
         periodic: The positions are angles. Needs --view position.
         seed: Fixes the held-out part and the training.
         outputs: How many positions an observation shows. Default: one for each input.

@@ -34,15 +34,13 @@ def run(
     ccf play CCF-MassSpring-v0 --model spring.model --out spring.gif
 
     Args:
-        env_id: An id from `ccf envs`, or any Gymnasium id with Box actions, which is then
-            observed through its own pictures.
+        env_id: An id from `ccf envs`, or any Gymnasium id with Box actions that draws pictures.
         model: A file from `ccf fit`.
         agent: Who acts. Default: mpc if there is a model, else you, at the keyboard.
         episodes: How many to run.
         steps: Cuts episodes at this length, if they have not ended.
         seed: Of the first episode; the others follow it.
-        options: key=value arguments of the environment. With a model, give the ones that its
-            rollouts were collected with, such as system_seed=3 view=position.
+        options: The environment's key=value arguments, as given to `ccf collect`: view=position.
         goal: A picture of where the controller should hold the system, in place of the reward.
         horizon: Steps that the controller plans ahead.
         window: Watch in a window. The keyboard always has one.

@@ -28,8 +28,7 @@ def run(
 
     Args:
         model: A file from `ccf fit`.
-        rollouts: The model's own rollouts, whose held-out part then judges it, or fresh ones of
-            the same system.
+        rollouts: The model's own, whose held-out part then judges it, or fresh ones.
         out: The HTML page to write. Default: MODEL.html, unless that exists.
         strict: Exit with status 3 if the model is not trustworthy.
         overwrite: Replace the page.
