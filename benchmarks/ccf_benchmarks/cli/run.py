@@ -26,6 +26,7 @@ def run(
     workers: int = 1,
     ray: str | None = None,
     device: str = "cpu",
+    prune: bool = False,
     dry_run: bool = False,
 ) -> None:
     """Run envs x agents x seeds, and store each result. Run it again to resume.
@@ -44,6 +45,7 @@ def run(
         workers: Processes on this machine, of one thread each. With 0, this one does the work.
         ray: The address of a Ray cluster to run on instead, such as 127.0.0.1:6379.
         device: For torch and Stable-Baselines3: cpu, cuda or mps.
+        prune: Afterwards, delete these runs' older results, which had other settings or code.
         dry_run: List the runs that are left, and do none.
     """
     from ccf_benchmarks.sweep import local, plans, store
@@ -59,12 +61,15 @@ def run(
     print(f"{len(runs)} runs, of which {len(runs) - len(left)} are already in {out}", flush=True)
     if dry_run:
         print(*(printable(str(each)) for each in left), sep="\n")
-    elif ray is not None and left:
+        return
+    if ray is not None and left:
         from ccf_benchmarks.sweep.cluster import run_on_ray
 
         _store_all(run_on_ray(left, ray), out, len(left))
     else:
         _store_all(local.run_locally(left, workers), out, len(left))
+    if prune:
+        print(f"Deleted {store.prune(out, runs)} older results")
 
 
 def _with_flags(

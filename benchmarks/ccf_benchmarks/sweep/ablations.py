@@ -19,40 +19,23 @@ _CELLS = 16
 _HANKEL_STEPS = 10
 
 
-def components(
-    rollouts: Rollouts, orders: Sequence[int], seed: int, *, count: int = 24, blur: float = 0.16
+def dmdc(
+    rollouts: Rollouts, orders: Sequence[int], seed: int, *, count: int = 64, blur: float = 0.08
 ) -> Encode:
-    """Principal components of blurred frames, so that the regression on them is DMDc.
-
-    `blur` is the Gaussian's σ as a share of the frame's side. Each component is scaled by its
-    standard deviation to the power -1/2.
-    """
-    rows, columns = (_gaussians(side, blur) for side in rollouts.observations.shape[1:3])
-
-    def blurred(frames: NDArray[Any]) -> Array:
-        shorter = rows @ frames.reshape(*frames.shape[:2], -1).astype(np.float32)
-        small = columns @ shorter.reshape(-1, *frames.shape[2:])
-        return np.asarray(small.reshape(len(frames), -1) / 255, dtype=np.float64)
-
-    values = blurred(rollouts.observations)
-    mean, size = values.mean(axis=0), values.shape[1]
-    variances, basis = eigh(np.cov(values.T), subset_by_index=(max(size - count, 0), size - 1))
-    real = variances > 1e-10 * variances[-1]
-    scaled = (basis[:, real] / (variances[real] * variances[-1]) ** 0.25)[:, ::-1]
-    return lambda frames: (blurred(frames) - mean) @ scaled
+    """Regression on principal components, reduced to the plant's size by balanced truncation."""
+    describe = _components(rollouts, count, blur)
+    reduction = _balancing(_regression(rollouts, describe))[: sum(orders)]
+    return lambda frames: describe(frames) @ reduction.T
 
 
-def canonical_components(
-    rollouts: Rollouts, orders: Sequence[int], seed: int, *, count: int = 24, blur: float = 0.16
+def canonical_dmdc(
+    rollouts: Rollouts, orders: Sequence[int], seed: int, *, count: int = 64, blur: float = 0.08
 ) -> Encode:
-    """DMDc, reduced to the plant's size by balanced truncation, in canonical coordinates."""
-    encode = components(rollouts, orders, seed, count=count, blur=blur)
-    features, now = encode(rollouts.observations), starts(rollouts)
-    actions = rollouts.actions.astype(np.float64)
-    reduce = _balancing(regress(features[now], actions, features[now + 1]))[: sum(orders)]
-    small = regress(features[now] @ reduce.T, actions, features[now + 1] @ reduce.T)
-    mix = canonical_basis(small.A, small.B, tuple(orders)) @ reduce
-    return lambda frames: encode(frames) @ mix.T
+    """The same latents in the coordinates that make their regression canonical."""
+    encode = dmdc(rollouts, orders, seed, count=count, blur=blur)
+    dynamics = _regression(rollouts, encode)
+    basis = canonical_basis(dynamics.A, dynamics.B, tuple(orders))
+    return lambda frames: encode(frames) @ basis.T
 
 
 def autoencoder(
@@ -62,7 +45,7 @@ def autoencoder(
     *,
     count: int = 64,
     blur: float = 0.08,
-    steps: int = 3000,
+    steps: int = 2000,
     dynamics_weight: float = 1.0,
 ) -> Encode:
     """Networks f and g on principal components x, and free A and B.
@@ -70,7 +53,7 @@ def autoencoder(
     With p = A f(x) + B u, the loss is |g(f(x)) - x|² + |g(p) - x'|² + weight |p - f(x')|², each
     over its target's variance.
     """
-    describe = components(rollouts, orders, seed, count=count, blur=blur)
+    describe = _components(rollouts, count, blur)
     x = torch.tensor(describe(rollouts.observations), dtype=torch.float32)
     u, now = torch.tensor(rollouts.actions, dtype=torch.float32), torch.tensor(starts(rollouts))
     torch.manual_seed(seed)
@@ -104,6 +87,31 @@ class _Network(nn.Module):
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         return torch.add(self.curved(values), self.straight(values))
+
+
+def _components(rollouts: Rollouts, count: int, blur: float) -> Encode:
+    """Principal components of blurred frames, each over the root of its standard deviation.
+
+    `blur` is the Gaussian's σ as a share of the frame's side.
+    """
+    rows, columns = (_gaussians(side, blur) for side in rollouts.observations.shape[1:3])
+
+    def blurred(frames: NDArray[Any]) -> Array:
+        shorter = rows @ frames.reshape(*frames.shape[:2], -1).astype(np.float32)
+        small = columns @ shorter.reshape(-1, *frames.shape[2:])
+        return np.asarray(small.reshape(len(frames), -1) / 255, dtype=np.float64)
+
+    values = blurred(rollouts.observations)
+    mean, size = values.mean(axis=0), values.shape[1]
+    variances, basis = eigh(np.cov(values.T), subset_by_index=(max(size - count, 0), size - 1))
+    real = variances > 1e-10 * variances[-1]
+    scaled = (basis[:, real] / (variances[real] * variances[-1]) ** 0.25)[:, ::-1]
+    return lambda frames: (blurred(frames) - mean) @ scaled
+
+
+def _regression(rollouts: Rollouts, encode: Encode) -> LinearDynamics:
+    latents, now = encode(rollouts.observations), starts(rollouts)
+    return regress(latents[now], rollouts.actions.astype(np.float64), latents[now + 1])
 
 
 def _gaussians(pixels: int, blur: float) -> NDArray[np.float32]:

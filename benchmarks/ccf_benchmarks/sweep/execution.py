@@ -20,25 +20,31 @@ from ccf_benchmarks.sweep.store import Result
 
 
 def execute(run: Run) -> Result:
-    """The costs of every evaluation episode at each budget. Evaluation is not timed."""
-    points: list[dict[str, Any]] = []
-    with one_thread(), warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("default")
-        spent, started = np.zeros(2), _clocks()
-        for learned in find_method(run.method).learn(run):
-            spent = spent * learned.continued + _clocks() - started
-            point, actions = _evaluate(run, learned)
-            points.append(point | {"seconds": _short(spent[0]), "wall_seconds": _short(spent[1])})
-            points[-1]["warnings"] = sorted({each.category.__name__ for each in warned})
-            warned.clear()
-            started = _clocks()
+    """The costs of every evaluation episode at each budget, with all that is stored beside them."""
+    with one_thread():
+        points, actions = zip(*evaluations(run), strict=True)
     return {
         "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "hardware": machine.hardware(run.device),
         "versions": machine.versions(),
-        "actions": actions,
-        "points": points,
+        "actions": actions[-1],
+        "points": list(points),
     }
+
+
+def evaluations(run: Run) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
+    """Each budget's figures and first episode's actions. Evaluation is not timed."""
+    spent, stages = np.zeros(2), find_method(run.method).learn(run)
+    while True:
+        with warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("default")
+            started = _clocks()
+            if (learned := next(stages, None)) is None:
+                return
+            spent = spent * learned.continued + _clocks() - started
+            point, actions = _evaluate(run, learned)
+        point |= {"seconds": _short(spent[0]), "wall_seconds": _short(spent[1])}
+        yield point | {"warnings": sorted({each.category.__name__ for each in warned})}, actions
 
 
 @contextmanager

@@ -98,7 +98,9 @@ def _model_settings(world: World, changes: Settings) -> Settings:
 
 def _integrators(world: World, changes: Settings) -> Settings:
     _require_state(world)
-    return _model_settings(world, {"objective": "integrators", "dynamics": "linear"} | changes)
+    # Its loss has no zero on a plant of higher order, so training would not stop by itself.
+    own = {"objective": "integrators", "dynamics": "linear", "max_steps": 4000, "attempts": 1}
+    return _model_settings(world, own | changes)
 
 
 def _require_state(world: World) -> None:
@@ -165,8 +167,8 @@ METHODS = {
     "ours": _OURS,
     **{f"{a}-{sight}": _model_free(a, sight) for a in ALGORITHMS for sight in _SIGHTS},
     **{f"{a}-latents": _on_latents(a) for a in ALGORITHMS},
-    "dmdc": _encoder(ablations.components),
-    "dmdc-canonical": _encoder(ablations.canonical_components),
+    "dmdc": _encoder(ablations.dmdc),
+    "dmdc-canonical": _encoder(ablations.canonical_dmdc),
     "autoencoder": _encoder(ablations.autoencoder),
     "integrators": replace(_OURS, settings=_integrators),
     "oracle": Method(learners.oracle, _none, partial(_code, Oracle, PendulumOptimum), seeded=False),

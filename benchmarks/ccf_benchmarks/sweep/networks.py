@@ -47,7 +47,7 @@ def _blocks(pictures: Tensor) -> Tensor:
     """(batch, 4h, 4w, c) -> a new (batch, 16c, h, w), channels last in memory."""
     batch, height, width, _ = pictures.shape
     rows, columns = height // 4, width // 4
-    cut = pictures[:, : 4 * rows, : 4 * columns].reshape(batch, rows, 4, columns, -1)
+    cut = pictures[:, : 4 * rows, : 4 * columns].contiguous().view(batch, rows, 4, columns, -1)
     words = cut.view(torch.int32)  # Moving four bytes at a time is that much faster.
     moved = words.transpose(2, 3).reshape(batch, rows, columns, -1).view(pictures.dtype)
     return moved.permute(0, 3, 1, 2)

@@ -26,6 +26,7 @@ _PLAN = {
 }
 _AGENT = ("name", "method", "envs", "transitions", "settings")
 _MAX_EPISODES = 10_000
+_ON_CPU: dict[str, Any] = {"device": "cpu"}  # What learns nothing serves any device.
 
 
 def read_plan(path: Path) -> Plan:
@@ -95,7 +96,7 @@ def _runs(
                 code=method.code(),
                 transitions=budgets,
                 seed=seed,
-                **shared | ({} if learns else {"device": "cpu"}),
+                **(shared if learns else shared | _ON_CPU),
             )
 
 

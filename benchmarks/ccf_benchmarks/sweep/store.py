@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,19 @@ def is_finished(folder: Path, run: Run) -> bool:
         return False
 
 
+def prune(folder: Path, runs: Sequence[Run]) -> int:
+    """Delete the results that finished `runs` replace: of their env, agent and seed. How many."""
+    current = {_place(run.description): run.key for run in runs if is_finished(folder, run)}
+    stale = [
+        path
+        for path, result in _read_all(folder)
+        if current.get(_place(result["run"]), result["key"]) != result["key"]
+    ]
+    for path in stale:
+        path.unlink()
+    return len(stale)
+
+
 def load(path: Path) -> Result:
     try:
         result: Result = json.loads(path.read_bytes())
@@ -46,8 +59,16 @@ def load(path: Path) -> Result:
 
 def load_all(folder: Path) -> Iterator[Result]:
     """Every result in the folder. Other JSON files are passed over with a warning."""
+    return (result for _, result in _read_all(folder))
+
+
+def _place(description: dict[str, Any]) -> str:
+    return digest([description[key] for key in ("env", "options", "agent", "seed")])
+
+
+def _read_all(folder: Path) -> Iterator[tuple[Path, Result]]:
     for path in sorted(folder.glob("[!.]*.json")):
         try:
-            yield load(path)
+            yield path, load(path)
         except ValueError as error:
             warnings.warn(str(error), stacklevel=2)
