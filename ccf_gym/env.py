@@ -96,6 +96,11 @@ class CCFEnv(gym.Env[Observation, NDArray[np.float32]]):
         self._window.close()
 
     @property
+    def state(self) -> Array:
+        """The (size,) true canonical state."""
+        return np.array(self._simulation.episodes.states[0])
+
+    @property
     def goal(self) -> Array:
         """The (size,) canonical state that the next step's cost is measured from."""
         return np.array(self._simulation.episodes.current_goals()[0])

@@ -10,6 +10,7 @@ the env offers what scoring reads: `info["state"]`, `.system`, `.task`, `.goal` 
 import gymnasium as gym
 import numpy as np
 
+from ccf_gym.options import Options
 from ccf_gym.systems.linear import draw_linear, stationary_covariance, with_radius
 from ccf_gym.task import principal_ratio, regulation
 
@@ -54,23 +55,23 @@ class ForeignEnv(gym.Env):
                 break
         self.task = regulation(covariance, inputs=2)
         self.goal, self.pending_inputs = np.zeros(4), np.zeros((0, 2))
-        self.render_mode = render_mode
+        self.options, self.render_mode = Options(), render_mode
         self.action_space = gym.spaces.Box(-1, 1, (2,), np.float32)
         self.observation_space = gym.spaces.Box(0, 255, (HEIGHT, WIDTH, 1), np.uint8)
         self._turn = np.linalg.qr(rng.standard_normal((4, 4)))[0]
-        self._state = np.zeros(4)
+        self.state = np.zeros(4)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         start = self.task.start @ self.np_random.uniform(-1, 1, 4)
-        self._state = np.array((options or {}).get("state", start), dtype=float)
-        return self._frame(), {"state": self._state.copy()}
+        self.state = np.array((options or {}).get("state", start), dtype=float)
+        return self._frame(), {"state": self.state.copy()}
 
     def step(self, action):
         action = np.clip(np.asarray(action, dtype=float), -1, 1)
-        reward = -float(self.task.cost(self._state, action))
-        self._state = self.system.step(self._state, action)
-        return self._frame(), reward, False, False, {"state": self._state.copy()}
+        reward = -float(self.task.cost(self.state, action))
+        self.state = self.system.step(self.state, action)
+        return self._frame(), reward, False, False, {"state": self.state.copy()}
 
     def render(self):
         return self._frame().repeat(3, axis=2)
@@ -79,7 +80,7 @@ class ForeignEnv(gym.Env):
         return np.zeros((steps, 4))
 
     def _frame(self):
-        mixed = self._turn @ (self._state / self.task.spread) / 2.5
+        mixed = self._turn @ (self.state / self.task.spread) / 2.5
         return draw(mixed / np.sqrt(1 + mixed**2))
 
 

@@ -32,11 +32,16 @@ class Case:
     def name(self) -> str:
         options = (f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
                    for key, value in self.options.items())  # fmt: skip
-        return " ".join([self.env_id.rpartition(":")[2].removeprefix("CCF-").removesuffix("-v0"), *options])
+        return " ".join(
+            [self.env_id.rpartition(":")[2].removeprefix("CCF-").removesuffix("-v0"), *options]
+        )
 
     def results(self, ledger: Ledger) -> list[Scores]:
         return [
-            ledger.get(f"{self.name} transitions={self.transitions} seed={seed}", partial(self._measure, seed))
+            ledger.get(
+                f"{self.name} transitions={self.transitions} seed={seed}",
+                partial(self._measure, seed),
+            )
             for seed in range(self.seeds)
         ]
 
@@ -134,7 +139,10 @@ def _cell(results: Sequence[Scores], column: str) -> str:
 
 
 _VIEWED = ("MassSpring", "Chain-m2d2", "Chain-m3d3", "RigidBody", "Docking")
-_NONLINEAR = [Case(f"CCF-{name}-v0", transitions=5000) for name in ("Nonlinear-n2d2", "Nonlinear-n3d2", "Duffing")]
+_NONLINEAR = [
+    Case(f"CCF-{name}-v0", transitions=5000)
+    for name in ("Nonlinear-n2d2", "Nonlinear-n3d2", "Duffing")
+]
 _TROUBLES: list[dict[str, Any]] = [
     {"camera_noise": 5 / 255, "flicker": 0.1},
     {"process_noise": 0.1},
@@ -144,7 +152,10 @@ _TROUBLES: list[dict[str, Any]] = [
 
 IDENTIFICATION = [
     Case("CCF-Linear-n3d2-v0", seeds=10),
-    *(Case(f"CCF-{name}-v0") for name in ("Linear-n4d1", "Linear-n2d2", "Linear-n2d3", "MassSpring")),
+    *(
+        Case(f"CCF-{name}-v0")
+        for name in ("Linear-n4d1", "Linear-n2d2", "Linear-n2d3", "MassSpring")
+    ),
     *_NONLINEAR,
 ]
 CONTROL = [

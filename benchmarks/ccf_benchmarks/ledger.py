@@ -46,7 +46,9 @@ class Ledger:
         except (ValueError, LookupError, TypeError) as error:
             raise ValueError(f"{self._path} is cut off, or holds no benchmark scores") from error
         if written > FORMAT_VERSION:
-            raise ValueError(f"{self._path} has format {written}; this reads up to {FORMAT_VERSION}")
+            raise ValueError(
+                f"{self._path} has format {written}; this reads up to {FORMAT_VERSION}"
+            )
         return trials
 
     def _write(self, trials: dict[str, Scores]) -> None:

@@ -1,6 +1,6 @@
 """The agent's planners on the true state, model and cost: the yardstick of every cost ratio."""
 
-from typing import Any, NamedTuple
+from typing import Any, cast, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -66,7 +66,7 @@ class Oracle:
     def _plan(self, previous: Plan | None) -> Plan:
         """Plan from the state that the queued inputs lead to, which nothing can change now."""
         env, horizon = self._env, self._problem.horizon
-        state, queue = env.get_state().episodes.states[0], env.pending_inputs
+        state, queue = env.state, env.pending_inputs
         for action in queue:
             state = env.system.step(state, action + self._disturbance)
         goals = env.future_goals(len(queue) + horizon + 1)[len(queue) :]
@@ -74,9 +74,15 @@ class Oracle:
         return self._planner.plan(state, self._bounds, previous, reference)
 
 
+_TRUTH = ("system", "task", "options", "view", "pending_inputs", "future_goals")
+
+
 def ccf_env(env: gym.Env[Any, Any]) -> CCFEnv:
     """The env inside the wrappers, which must be one whose truth is known."""
     inner = getattr(env, "unwrapped", env)
-    if not isinstance(inner, CCFEnv):
-        raise TypeError(f"the truth is known only of a single CCF env, not of {inner!r:.60}")
-    return inner
+    if not all(hasattr(inner, name) for name in _TRUTH):
+        raise TypeError(
+            f"the truth is known only of a single CCF env, or of one that has {', '.join(_TRUTH)} "
+            f"as they do, not of {inner!r:.60}"
+        )
+    return cast(CCFEnv, inner)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ccf_agents.control.memory import Memory
+from ccf_agents.data.arrays import in_layout
 
 
 def as_batch(name: str, frames: Any, shape: tuple[int, ...]) -> tuple[NDArray[Any], bool]:
@@ -19,10 +20,11 @@ def as_batch(name: str, frames: Any, shape: tuple[int, ...]) -> tuple[NDArray[An
         raise ValueError(f"{allowed}, not a ragged {type(frames).__name__}{hint}") from None
     if array.dtype.kind not in "buif":
         raise TypeError(f"{allowed}, not {frames!r:.60}")
+    given, array = array.shape, in_layout(array, shape)
     if array.shape == shape:
         return array[None], True
     if array.shape[1:] != shape or array.size == 0:
-        raise ValueError(f"{allowed}, not of shape {array.shape}")
+        raise ValueError(f"{allowed}, not of shape {given}")
     return array, False
 
 

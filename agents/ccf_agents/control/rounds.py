@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from gymnasium.vector import VectorEnv
@@ -68,28 +68,15 @@ def learn_in_rounds(
         )
     rng = np.random.default_rng(check_count("seed", seed, MAX_SEED, minimum=0))
     parts: list[Rollouts] = []
-    policy = None
+    agent = None
     for round_seed in rng.integers(MAX_SEED, size=rounds).tolist():
         parts.append(
-            collect(env, steps, round_seed, policy=policy, dither=0, episode_steps=episode_steps)
+            collect(
+                env, steps, round_seed, policy=agent, dither=dither, episode_steps=episode_steps
+            )
         )
         rollouts = Rollouts.concatenate(parts)
         model = learn(rollouts)
         agent = make_agent(model)
-        policy = _Dithered(agent, Excitation.for_space(space, None, agent, dither), rng)
+    assert agent is not None
     return Learned(model, agent, rollouts)
-
-
-@dataclass(frozen=True)
-class _Dithered:
-    """The agent plus dither, which its filter is told of; else it would blame the frames."""
-
-    agent: MPCAgent
-    excitation: Excitation
-    rng: np.random.Generator
-
-    def predict(
-        self, obs: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
-    ) -> tuple[Any, Any]:
-        actions, state = self.excitation.act(obs, state, episode_start, self.rng)
-        return actions, self.agent.applied(state, actions.reshape(len(actions), -1))

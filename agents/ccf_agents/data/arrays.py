@@ -40,6 +40,20 @@ def as_observations(batch: Any) -> NDArray[Any]:
     return array if array.dtype == np.uint8 else _as_bytes(array)
 
 
+def in_layout(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """One observation or a batch, with the channel or signal axis that `shape` has, and last."""
+    rank = len(shape)
+    if array.shape[-rank:] == shape:
+        return array
+    if shape[-1] == 1 and array.shape[max(array.ndim - rank + 1, 0) :] == shape[:-1]:
+        if rank == 3 and array.shape[-3:] == (1, *shape[:-1]) and array.ndim == 4:
+            array = array[:, 0]
+        return array[..., None]
+    if rank == 3 and array.shape[-3:] == (shape[2], *shape[:2]):
+        return np.moveaxis(array, -3, -1)
+    return array
+
+
 def as_numbers(name: str, values: Any) -> NDArray[Any]:
     """Return `values` as one rectangular array of real numbers."""
     try:

@@ -59,6 +59,8 @@ class Excitation:
             )
             actions = _checked(chosen, draw.shape) + self.dither * (high - low) * (draw - 0.5)
         actions = np.clip(actions, low, high).astype(self.space.dtype)
+        if hasattr(self.policy, "applied"):  # Or its filter would blame the frames for the dither.
+            memory = self.policy.applied(memory, actions)  # type: ignore[union-attr]
         return actions.reshape(len(starts), *self.space.shape), memory
 
 

@@ -20,14 +20,14 @@ from ccf_agents.statespace import Array, wrap
 NOVELTY_MARGIN = 1.3
 
 
-def assemble(
-    draft: Draft, quality: Quality, rollouts: Rollouts, request: Request
-) -> WorldModel:
+def assemble(draft: Draft, quality: Quality, rollouts: Rollouts, request: Request) -> WorldModel:
     units = choose_units(draft, request.positions, _signal_units(draft))
     frames, latents = _latents(draft, units)
-    sample = thin(draft.data.episodes.frames(), 2000)
+    sample = thin(draft.data.episodes.frames(), draft.data.affordable(2000))
     distances = draft.front_end.inspect(draft.data.observations[sample])[1]
-    seen = _spreads(draft, units, latents, rollouts) | {"furthest": NOVELTY_MARGIN * distances.max()}
+    seen = _spreads(draft, units, latents, rollouts) | {
+        "furthest": NOVELTY_MARGIN * np.quantile(distances, 0.998)
+    }
     return WorldModel(
         observation_shape=rollouts.observations.shape[1:],
         action_bounds=rollouts.action_bounds,
@@ -57,7 +57,9 @@ def _latents(draft: Draft, units: Units) -> tuple[Index, Array]:
     layout, skip = draft.layout, frames_needed(draft.layout) - 1
     windows = cover(draft, draft.data.episodes)
     with np.errstate(all="ignore"):
-        filtered = run_filter(layout, draft.dynamics, draft.outputs[windows], draft.data.inputs[windows])
+        filtered = run_filter(
+            layout, draft.dynamics, draft.outputs[windows], draft.data.inputs[windows]
+        )
     latents = np.nan_to_num(filtered.latents[skip:].reshape(-1, layout.size))
     frames, once = np.unique(windows.T[layout.delay + skip :], return_index=True)
     latents = units.origin[: layout.size] + units.unit[: layout.size] * latents[once]

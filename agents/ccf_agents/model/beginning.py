@@ -32,8 +32,8 @@ def begin(data: Experience, job: Job) -> Draft:
     guess = (2 if request.positions else 1,) * request.inputs
     layout = request.layout(request.orders or guess, settings.delay or 0)
     check_length(data, layout)
-    trial = data.excerpt(TRIAL_FRAMES) if data.pictures else data
-    sample = trial.observations[thin(trial.training.frames(), 3000)]
+    trial = data.excerpt(data.affordable(TRIAL_FRAMES)) if data.pictures else data
+    sample = trial.observations[thin(trial.training.frames(), data.affordable(3000))]
     by_size = not (data.pictures or request.positions) and settings.uses("size_weight")
     tried: list[tuple[float, Draft]] = []
     for candidate in _candidates(sample, job):
@@ -85,7 +85,7 @@ def _candidates(sample: NDArray[Any], job: Job) -> Iterator[FrontEnd]:
         return iter([FrontEnd(embedding=OwnEncoder(job.settings.encoder))])
     if sample.ndim == 2:
         return iter([FrontEnd()])
-    return map(FrontEnd, descriptions(sample[thin(np.arange(len(sample)), 300)]))
+    return map(FrontEnd, descriptions(sample[:: max(1, len(sample) // 500)]))
 
 
 def _all(data: Experience, front_end: FrontEnd, job: Job) -> NDArray[Any]:

@@ -18,7 +18,7 @@ from ccf_agents.model.windows import Index, Stretches, thin
 from ccf_agents.statespace import Array
 
 LONGEST_WINDOW = 100
-JACOBIAN_ENTRIES = 4e6  # Bounds the time of one iteration; more data than this is thinned.
+JACOBIAN_ENTRIES = 3e6  # Bounds the time of one iteration; more data than this is thinned.
 MOST_PARAMETERS = 400
 SMALL_NETWORK = 400
 
@@ -42,7 +42,7 @@ def with_sensor(draft: Draft, C: Array | None = None) -> Draft:
         scatter[memory, memory] = np.eye(layout.memory) * outputs.var(0).sum() / np.square(C).sum()
         process, noise = np.full(layout.inputs, 0.1), 0.02 * outputs.std(0)
     scatter[memory, memory] += 1e-6 * np.diag(scatter.diagonal()[memory]) + 1e-30
-    spread = np.ones(layout.outputs) if layout.periodic else outputs.std(0) + 1e-30
+    spread = draft.spread()
     sensor = {
         "C": C,
         "D": np.zeros((layout.inputs, layout.outputs)),
@@ -70,17 +70,19 @@ def cover(draft: Draft, stretches: Stretches, most_frames: float = 20_000) -> In
     return thin(stretches.windows(steps, steps), max(4, int(most_frames / steps)))
 
 
-def maximise_likelihood(draft: Draft, same_row: bool = False, iterations: int = 12) -> Draft:
-    p = draft.dynamics
-    free = _free_dynamics(draft, same_row)
+def maximise_likelihood(draft: Draft, same_row: bool = False, noise_only: bool = False) -> Draft:
+    p, free = draft.dynamics, {} if noise_only else _free_dynamics(draft, same_row)
+    if draft.layout.lags:  # An earlier fit may have left one at zero, where it has no gradient.
+        sizes = {name: np.linalg.norm(p[name], axis=0) for name in ("noise", "process")}
+        least = 0.2 * np.maximum(*sizes.values())
+        p = p | {name: np.diag(np.maximum(size, least)) for name, size in sizes.items()}
     for name in ("noise", "process"):
         free[name] = np.triu(np.ones_like(p[name])) * np.linalg.norm(p[name], axis=0)
-    fitted = _minimise(draft, free, innovations, iterations, 2e-4)
-    return _noise_rescaled(fitted)
+    return _noise_rescaled(_minimise(draft.but(dynamics=p), free, innovations, 12, 2e-4))
 
 
-def minimise_simulation_error(draft: Draft, same_row: bool = False, iterations: int = 30) -> Draft:
-    return _minimise(draft, _free_dynamics(draft, same_row), free_run_errors, iterations, 1e-3)
+def minimise_simulation_error(draft: Draft, same_row: bool = False) -> Draft:
+    return _minimise(draft, _free_dynamics(draft, same_row), free_run_errors, 30, 1e-3)
 
 
 Errors = Callable[[Layout, Parameters, Array, Array], Array]
@@ -109,7 +111,7 @@ def _whitened(layout: Layout, p: Parameters, outputs: Array, inputs: Array) -> t
 
 def free_run_errors(layout: Layout, p: Parameters, outputs: Array, inputs: Array) -> Array:
     """(..., windows, values): the errors of running free after each window's first frames."""
-    seen = layout.delay + max(frames_needed(layout), outputs.shape[1] // 8)
+    seen = layout.delay + max(frames_needed(layout), min(outputs.shape[1] // 4, 12))
     predicted = run_filter(layout, p, outputs[:, :seen], inputs).predicted[seen - layout.delay :]
     return _by_window(_errors(predicted, outputs[:, seen:]))
 
@@ -139,7 +141,9 @@ def _free_dynamics(draft: Draft, same_row: bool) -> dict[str, Array | float]:
     if layout.lags:
         free |= {"gain": size, "constant": size}
     else:
-        free |= {"C": np.outer(np.arange(layout.size) < layout.memory, np.full(layout.outputs, size))}
+        free |= {
+            "C": np.outer(np.arange(layout.size) < layout.memory, np.full(layout.outputs, size))
+        }
         free["offset"] = size
     if same_row:
         free["D"] = size
@@ -157,10 +161,13 @@ def _minimise(
     count = sum(np.count_nonzero(np.broadcast_to(free[name], p[name].shape)) for name in free)
     if count > MOST_PARAMETERS:
         return draft
-    windows = cover(draft, draft.data.training, min(JACOBIAN_ENTRIES / count / layout.outputs, 2e4))
+    most = 8000 if "curve0" in p else 20_000
+    windows = cover(
+        draft, draft.data.training, min(JACOBIAN_ENTRIES / count / layout.outputs, most)
+    )
     outputs, inputs = draft.outputs[windows], draft.data.inputs[windows]
 
-    def improve(start: Parameters, most: int) -> Parameters:
+    def improve(start: Parameters, steps: int) -> Parameters:
         with np.errstate(all="ignore"):
             squares = np.square(errors(layout, start, outputs, inputs)).mean(-1, keepdims=True)
         squares = np.nan_to_num(squares, nan=1e60, posinf=1e60)
@@ -168,9 +175,9 @@ def _minimise(
 
         def residuals(sets: Parameters) -> Array:
             values = errors(layout, sets, outputs, inputs) * weights
-            return values.reshape(len(values), -1)
+            return np.asarray(values.reshape(len(values), -1))
 
-        return minimise(residuals, start, free, most, tolerance)
+        return minimise(residuals, start, free, steps, tolerance)
 
     return draft.but(dynamics=improve(improve(p, iterations // 3), iterations - iterations // 3))
 

@@ -38,4 +38,4 @@ def find_delay(draft: Draft) -> int:
 
 def _unexplained(gram: Array, samples: int) -> Array:
     """Each column's residual variance when regressed on all the others."""
-    return samples / max(samples - len(gram), 1) / np.linalg.inv(gram).diagonal()  # type: ignore[no-any-return]
+    return samples / max(samples - len(gram), 1) / np.linalg.inv(gram).diagonal()

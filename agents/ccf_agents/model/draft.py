@@ -11,7 +11,7 @@ from ccf_agents.model.dynamics import advance
 from ccf_agents.model.encoder import angles, read
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.layout import Layout, Parameters
-from ccf_agents.model.windows import Experience, Index
+from ccf_agents.model.windows import Experience, Index, thin
 from ccf_agents.statespace import Array
 
 CHUNK = 20_000
@@ -44,8 +44,15 @@ class Draft:
         starts = range(0, len(self.features), CHUNK)
         values = np.vstack([read(self.encoder, self.features[at : at + CHUNK]) for at in starts])
         if self.layout.periodic:
-            return np.unwrap(angles(values), axis=0)
+            return np.asarray(np.unwrap(angles(values), axis=0))
         return values[:, : self.layout.outputs]
+
+    def spread(self) -> Array:
+        """(outputs,) standard deviations; of angles, on the circle."""
+        sample = self.outputs[thin(self.data.episodes.frames(), 20_000)]
+        if self.layout.periodic:
+            return np.asarray(np.sqrt(2 - 2 * np.abs(np.exp(1j * sample).mean(0))) + 1e-12)
+        return np.asarray(sample.std(0) + 1e-30)
 
     def weights(self, windows: Index) -> Array:
         """(count, 1) factors for residuals, so that a few huge observations do not rule a fit."""
@@ -60,7 +67,12 @@ class Draft:
         """(count, outputs): the errors of one step, for windows of `layout.history + 1` steps."""
         latent, inputs, following = self.transitions(windows)
         predicted = advance(self.layout.wiring | self.dynamics, latent, inputs)
-        return following - predicted[:, : self.layout.outputs]  # type: ignore[no-any-return]
+        return np.asarray(following - predicted[:, : self.layout.outputs])
+
+    def sample(self) -> Array:
+        """Some rows of [latent, input] from the training data."""
+        windows = thin(self.data.training.windows(self.layout.history + 1), 5000)
+        return np.hstack(self.transitions(windows)[:2])
 
     def transitions(self, windows: Index) -> tuple[Array, Array, Array]:
         """Latent, input and next outputs, for windows of `layout.history + 1` steps."""

@@ -10,6 +10,7 @@ equations 8 and 68. Parameters may have a leading axis, to run many models at on
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -73,12 +74,28 @@ def new_curve(layout: Layout, curve: Curve, v: Array, rng: np.random.Generator) 
         "spread": x.std(0, keepdims=True) + 1e-9,
         "reach": 0.3 * moved[:, :rows].std(0, keepdims=True) + 1e-9,
     }
-    for layer, (before, after) in enumerate(zip(widths, widths[1:], strict=False)):
+    for layer, (before, after) in enumerate(pairwise(widths)):
         last = layer == len(widths) - 2
         p[f"curve{layer}"] = rng.normal(size=(before + 1, after)) * (not last) / before**0.5
     if curve == "cubic":
         p["cubic"] = np.ones((1, 1))
-    return p if layout.coupled or layout.lags else p | _separate_chains(layout, widths)
+    if layout.lags:
+        return p | _recent_lags(layout, curve, widths)
+    return p if layout.coupled else p | _separate_chains(layout, widths)
+
+
+def _recent_lags(layout: Layout, curve: Curve, widths: list[int]) -> Parameters:
+    """Masks that leave lags beyond the order linear, and for a cubic the past inputs too.
+
+    They are nearly collinear with the rest, so curves in them would extrapolate wildly.
+    """
+    order, taps = -(-sum(layout.orders) // layout.outputs), layout.lags - 1
+    outputs = np.arange(layout.lags - layout.periodic) < order - layout.periodic
+    inputs = np.arange(taps) < (0 if curve == "cubic" else order - 1)
+    seen = np.concatenate([np.repeat(outputs, layout.outputs), np.repeat(inputs, layout.inputs)])
+    seen = np.pad(seen, (0, widths[0] + 1 - len(seen)), constant_values=True)  # Angles, bias.
+    last = np.pad(np.tile(seen, layout.outputs), (0, layout.inputs), constant_values=True)
+    return {"wires0": seen[:, None] * 1.0, f"wires{len(widths) - 2}": last[None] * 1.0}
 
 
 def _separate_chains(layout: Layout, widths: list[int]) -> Parameters:
@@ -89,7 +106,7 @@ def _separate_chains(layout: Layout, widths: list[int]) -> Parameters:
     owners.append(np.concatenate([*own, chains]))
     return {
         f"wires{layer}": np.vstack([before[:, None] == after, after >= 0]).astype(float)
-        for layer, (before, after) in enumerate(zip(owners, owners[1:], strict=False))
+        for layer, (before, after) in enumerate(pairwise(owners))
     }
 
 

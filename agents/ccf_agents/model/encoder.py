@@ -22,7 +22,11 @@ def read(p: Parameters, features: Any, xp: Any = np) -> Any:
     values = features @ p["read"] + p["bias"]
     if "head0" not in p:
         return values
-    return values + xp.concatenate([hidden(p, features, xp), features], -1) @ (p["head2"] @ p["output"])
+    both = xp.concatenate([hidden(p, features, xp), features[..., :SEEN_FEATURES]], -1)
+    values = values + both @ (p["head2"] @ p["output"])
+    if "head3" in p:  # Apart, because the optimiser need not rotate what is already white.
+        values = values + features @ (p["head3"] @ p["output"])
+    return values
 
 
 def hidden(p: Parameters, features: Any, xp: Any = np) -> Any:
@@ -53,11 +57,13 @@ def with_head(
     first = rng.normal(size=(len(emphasis) + 1, WIDTH)) / np.linalg.norm(emphasis)
     second = rng.normal(size=(WIDTH + 1, WIDTH)) / WIDTH**0.5
     first[-1] = second[-1] = 0
+    if features > SEEN_FEATURES:
+        p = p | {"head3": np.zeros((features, outputs))}
     return p | {
         "emphasis": emphasis[None],
         "head0": first,
         "head1": second,
-        "head2": np.zeros((WIDTH + features, outputs)),
+        "head2": np.zeros((WIDTH + len(emphasis), outputs)),
         "output": reach * np.eye(outputs),
         head: np.ones((1, 1)),
     }
@@ -68,8 +74,10 @@ def with_last_layer(p: Parameters, weights: Array) -> Parameters:
     if "head0" not in p:
         return p | {"read": weights[:-1], "bias": weights[-1:]}
     reach = float(np.linalg.norm(p["output"], 2))
-    head = np.pad(weights[:WIDTH] / reach, ((0, len(p["read"])), (0, 0)))
+    head = np.pad(weights[:WIDTH] / reach, ((0, len(p["head2"]) - WIDTH), (0, 0)))
     changed = {"head2": head, "output": reach * np.eye(weights.shape[1])}
+    if "head3" in p:
+        changed["head3"] = np.zeros_like(weights[WIDTH:-1])
     return p | changed | {"read": weights[WIDTH:-1], "bias": weights[-1:]}
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ccf_agents.model.own_encoder import OwnEncoder
 
 CHUNK_VALUES = 2**20  # Observations are converted this many numbers at a time.
+FEW_SIGNALS = 48
 NOVELTY_FLOOR = 1e-3  # Of the largest variance: finer detail counts as if it were this large.
 
 
@@ -34,10 +35,11 @@ class FrontEnd:
         parts = [self._describe(chunk) for chunk in _chunks(sample)]
         values = np.concatenate(parts).astype(np.float64)
         mean, unit = values.mean(0), np.ones(values.shape[1])
-        if "rows" not in self.parameters:  # Pixels share one unit; signals need not.
+        signals = "rows" not in self.parameters and values.shape[1] <= FEW_SIGNALS
+        if signals:  # Pixels and a network's many features share one unit; signals need not.
             unit = np.where(np.ptp(values, axis=0) > 0, values.std(0), np.inf)
         values = (values - mean) / unit
-        if "rows" not in self.parameters and np.all(np.abs(mean) < unit):
+        if signals and np.all(np.abs(mean) < unit):
             # Zero lies among the data, and is a better guess of the origin than their mean.
             values, mean = values + mean / unit, np.zeros_like(mean)
             size = np.linalg.norm(values, axis=1, keepdims=True)
@@ -51,6 +53,7 @@ class FrontEnd:
             "unit": unit.astype(dtype),
             "basis": np.ascontiguousarray(basis / np.sqrt(variance), dtype=dtype),
             "variance": variance,
+            "strength": np.ones_like(variance) if signals else variance / variance[0],
         }
         return FrontEnd(self.parameters | whitening, self.embedding)
 
@@ -60,8 +63,7 @@ class FrontEnd:
     @property
     def strength(self) -> Array:
         """Each component's natural variance, as a share of the largest: fine detail is faint."""
-        variance = self.parameters["variance"]
-        return variance / variance[0] if "rows" in self.parameters else np.ones(len(variance))
+        return np.asarray(self.parameters["strength"])
 
     def __call__(self, observations: NDArray[Any]) -> NDArray[Any]:
         basis = self.parameters["basis"]

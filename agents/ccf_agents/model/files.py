@@ -1,5 +1,6 @@
 """A world model as one file of named arrays."""
 
+import hashlib
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -34,12 +35,15 @@ def save_model(model: WorldModel, path: PathLike) -> None:
         "cost": {} if model.cost is None else model.cost.to_arrays(),
         "bounds": dict(zip(("low", "high"), model.action_bounds, strict=True)),
     }
-    arrays = {f"{g}/{name}": np.asarray(v) for g, group in groups.items() for name, v in group.items()}
+    arrays = {
+        f"{g}/{name}": np.asarray(v) for g, group in groups.items() for name, v in group.items()
+    }
     meta = {
         "observation_shape": model.observation_shape,
         "dt": model.dt,
         "view": model.view,
         "own_encoder": embedding is not None,
+        "digest": _digest(arrays),
         "layout": asdict(model._layout),
         "quality": asdict(model.quality),
         "provenance": asdict(model.provenance),
@@ -56,6 +60,8 @@ def load_model(path: PathLike, encoder: "Module | None") -> WorldModel:
             if encoder is None
             else f"{path} was not fitted with an encoder of your own, so pass none"
         )
+    if meta.get("digest") != _digest(arrays):
+        raise ValueError(f"{path} is damaged: its arrays are not the ones that were saved")
     try:
         model = _model(arrays, _tuples(meta), encoder)
         _exercise(model)
@@ -66,10 +72,7 @@ def load_model(path: PathLike, encoder: "Module | None") -> WorldModel:
 
 def _model(arrays: Parameters, meta: dict[str, Any], encoder: "Module | None") -> WorldModel:
     def group(name: str) -> Parameters:
-        found = {k.partition("/")[2]: v for k, v in arrays.items() if k.startswith(f"{name}/")}
-        if any(np.isnan(value).any() for value in found.values()):
-            raise ValueError(f"its {name} holds NaN")
-        return found
+        return {k.partition("/")[2]: v for k, v in arrays.items() if k.startswith(f"{name}/")}
 
     embedding = None
     if encoder is not None:
@@ -91,6 +94,11 @@ def _model(arrays: Parameters, meta: dict[str, Any], encoder: "Module | None") -
         _units=Units(**group("units")),
         _seen=group("seen"),
     )
+
+
+def _digest(arrays: Parameters) -> str:
+    parts = (name.encode() + arrays[name].tobytes() for name in sorted(arrays))
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
 
 
 def _checked_layout(layout: Layout) -> Layout:

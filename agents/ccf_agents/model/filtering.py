@@ -36,7 +36,9 @@ def run_filter(layout: Layout, p: Parameters, outputs: Array, inputs: Array) -> 
     p = layout.wiring | p
     sets = np.broadcast_shapes(*(value.shape[:-2] for value in p.values()))
     gains, covariances = _gains(layout, p, outputs.shape[1] - layout.delay)
-    latent = np.broadcast_to(_first_guess(layout, p, outputs, inputs), (*sets, len(inputs), layout.size))
+    latent = np.broadcast_to(
+        _first_guess(layout, p, outputs, inputs), (*sets, len(inputs), layout.size)
+    )
     predicted, latents = [], []
     for step, time in enumerate(range(layout.delay, inputs.shape[1])):
         now = np.broadcast_to(inputs[:, time], (*sets, *inputs[:, time].shape))

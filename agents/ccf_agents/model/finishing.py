@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,10 +23,10 @@ from ccf_agents.model.quality import one_step_error
 from ccf_agents.model.realization import impulse_response, linear_rows, realize
 from ccf_agents.model.refinement import refit_curve
 from ccf_agents.model.request import Job
-from ccf_agents.model.windows import thin
 
 CLEARLY_LESS = 0.8  # A richer model must bring the held-out error below this share.
 EXTRA_LAGS = 2
+GOOD_ENOUGH = 1e-4  # A free run's error, as a share of the variance, that ends the search.
 
 
 def finish(draft: Draft, job: Job) -> Draft:
@@ -62,10 +63,10 @@ def _linear_from_positions(draft: Draft, job: Job) -> Draft:
     for delay in range(draft.layout.delay - 1, -1, -1) if job.settings.delay is None else ():
         # An input that first reaches a velocity looks delayed, but needs no queue.
         sooner = canonical_fit(draft.but(layout=replace(draft.layout, delay=delay)), job)
-        if _error(best) < CLEARLY_LESS**2 * _error(sooner):
+        if _better(sooner, best, innovations, CLEARLY_LESS**2) is best:
             break
         best = sooner
-    return _for_simulation(best, job)
+    return _settled(_for_simulation(best, job), job)
 
 
 def canonical_fit(draft: Draft, job: Job) -> Draft:
@@ -93,39 +94,53 @@ def _realized(draft: Draft) -> Draft:
 
 def _lagged(draft: Draft, job: Job) -> Draft:
     """Search the kind of network and the lags, each kept only if held-out data is clear."""
-
-    def fitted(curve: Curve | None, lags: int) -> Draft:
-        job.journal.show(f"Trying {lags} lags")
-        layout = replace(draft.layout, lags=lags)
-        trial = draft.but(layout=layout)
-        dynamics = linear_rows(trial)
-        if curve is not None:
-            windows = thin(draft.data.training.windows(layout.history + 1), 5000)
-            v = np.hstack(trial.transitions(windows)[:2])
-            dynamics |= new_curve(layout, curve, v, np.random.default_rng(job.request.seed))
-        trial = _step(job, maximise_likelihood, with_sensor(trial.but(dynamics=dynamics)))
-        return _for_simulation(trial, job)
-
     curves: list[Curve | None] = ["cubic", "shallow"] if job.request.nonlinear else [None]
-    lags = draft.layout.lags
-    trials = [fitted(curve, lags) for curve in curves]
-    chosen = len(trials) - 1 if _error(trials[-1]) < CLEARLY_LESS * _error(trials[0]) else 0
-    best, room = trials[chosen], draft.data.typical_steps() // 4
+    lags, room = draft.layout.lags, draft.data.typical_steps() // 4
+    enough = GOOD_ENOUGH * np.square(draft.spread()).mean()
+    curve, best = curves[0], _with_lags(draft, curves[0], lags, job)
+    for other in curves[1:]:
+        if _error(best) > enough:
+            trial = _with_lags(draft, other, lags, job)
+            if _error(trial) < CLEARLY_LESS * _error(best):
+                curve, best = other, trial
     for more in range(lags + 1, min(lags + EXTRA_LAGS * job.request.nonlinear, room) + 1):
-        longer = fitted(curves[chosen], more)
-        if _error(longer) >= CLEARLY_LESS * _error(best):
+        if _error(best) < enough:
             break
-        best = longer
-    return best
+        trial = _with_lags(draft, curve, more, job)
+        if _error(trial) >= CLEARLY_LESS * _error(best):
+            break
+        best = trial
+    return _settled(best, job)
 
 
-def _for_simulation(draft: Draft, job: Job) -> Draft:
-    """Fit on simulation error, and let signals answer the input in their own row, if they help."""
-    best = _better(draft, _step(job, minimise_simulation_error, draft), free_run_errors, 0.95)
-    if draft.data.pictures:  # A picture is taken before the input is chosen.
-        return best
-    direct = _step(job, lambda trial: minimise_simulation_error(trial, same_row=True), best)
-    return _better(best, direct, free_run_errors, CLEARLY_LESS)
+def _with_lags(draft: Draft, curve: Curve | None, lags: int, job: Job) -> Draft:
+    job.journal.show(f"Trying {lags} lags")
+    draft = draft.but(layout=replace(draft.layout, lags=lags))
+    p = linear_rows(draft)
+    if curve is not None:
+        p |= new_curve(draft.layout, curve, draft.sample(), np.random.default_rng(job.request.seed))
+    first = with_sensor(draft.but(dynamics=p))
+    # The likelihood cares for single steps, and may well end at a model that diverges.
+    likely = _better(first, _step(job, maximise_likelihood, first), free_run_errors)
+    return _for_simulation(likely, job)
+
+
+def _for_simulation(draft: Draft, job: Job, same_row: bool = True) -> Draft:
+    """Fit on simulation error, if that helps. Signals may answer the input in their own row."""
+    same_row = same_row and "signals" in draft.encoder
+    fitted = _step(job, partial(minimise_simulation_error, same_row=same_row), draft)
+    return _better(draft, fitted, free_run_errors, 0.95)
+
+
+def _settled(draft: Draft, job: Job) -> Draft:
+    """Drop a same-row input that buys little, and fit the noise to the dynamics as they end up."""
+    if draft.dynamics["D"].any():
+        without = draft.but(dynamics=draft.dynamics | {"D": 0 * draft.dynamics["D"]})
+        without = _for_simulation(without, job, same_row=False)
+        draft = _better(without, draft, free_run_errors, CLEARLY_LESS)
+    return _better(
+        draft, _step(job, partial(maximise_likelihood, noise_only=True), draft), innovations
+    )
 
 
 def _step(job: Job, improve: Callable[[Draft], Draft], draft: Draft) -> Draft:

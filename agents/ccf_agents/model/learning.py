@@ -9,7 +9,8 @@ from ccf_agents.model.beginning import begin, solve
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.encoder import Head
 from ccf_agents.model.finishing import finish
-from ccf_agents.model.orders import find_orders
+from ccf_agents.model.layout import Layout
+from ccf_agents.model.orders import Evidence, find_orders
 from ccf_agents.model.outputs import measured_signals, more_outputs
 from ccf_agents.model.quality import Quality, assess, one_step_error
 from ccf_agents.model.refinement import GOOD_START, gauged, refine
@@ -21,7 +22,8 @@ MUCH_BETTER = 0.25
 
 
 def learn(data: Experience, job: Job) -> tuple[Draft, Quality]:
-    draft, evidence = begin(data, job), ()
+    draft = begin(data, job)
+    evidence: Evidence = ()
     if job.request.orders is None:
         orders, evidence = find_orders(draft, job)
         draft = draft.but(layout=job.request.layout(orders, draft.layout.delay))
@@ -37,7 +39,7 @@ def _signals_or_better(draft: Draft, signals: Draft, job: Job) -> tuple[Draft, Q
     """Measured signals are the outputs, unless a learned function of them is far more lawful."""
     plain = _judged(signals, job)
     error = plain[1].prediction_error
-    if error is not None and error < FINE_SIGNALS or draft.layout.outputs != draft.layout.inputs:
+    if (error is not None and error < FINE_SIGNALS) or draft.layout.outputs != draft.layout.inputs:
         return plain
     learned = _with_learned_encoder(draft, job)
     if error is None:
@@ -50,9 +52,8 @@ def _with_learned_encoder(draft: Draft, job: Job) -> tuple[Draft, Quality]:
     if wanted.lags and not wanted.periodic:  # One output for each input has its scale fixed by b̂.
         draft = draft.but(layout=replace(wanted, outputs=wanted.inputs, lags=max(wanted.orders)))
     start, loss = solve(draft, job)
-    nonlinear, results = job.request.nonlinear, []
-    needless = loss < GOOD_START and not (nonlinear and not wanted.lags)
-    if needless and job.settings.uses("closed_form") or job.settings.max_steps == 0 and not nonlinear:
+    results = []
+    if not _needs_training(wanted, loss, job):
         return _judged(more_outputs(gauged(start, job), wanted), job)
     heads: list[Head] = ["smooth", "kinked"] if draft.data.pictures else ["kinked", "smooth"]
     attempts = job.settings.attempts if job.settings.objective == "robust" else 1
@@ -63,6 +64,16 @@ def _with_learned_encoder(draft: Draft, job: Job) -> tuple[Draft, Quality]:
         if not judged[1].problems:
             break
     return min(results, key=lambda result: result[:2])[2]
+
+
+def _needs_training(layout: Layout, loss: float, job: Job) -> bool:
+    if layout.periodic:  # Gradient steps squeeze the circle where it is busiest.
+        return False
+    if job.request.nonlinear and not layout.lags:
+        return True
+    return job.settings.max_steps > 0 and (
+        loss > GOOD_START or not job.settings.uses("closed_form")
+    )
 
 
 def _judged(draft: Draft, job: Job) -> tuple[Draft, Quality]:

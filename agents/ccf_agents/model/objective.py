@@ -7,10 +7,8 @@ import torch
 from torch import Tensor
 
 from ccf_agents.model.dynamics import advance, curvature
-from ccf_agents.model.encoder import angles, read
+from ccf_agents.model.encoder import read
 from ccf_agents.model.layout import Layout, Parameters
-
-MOTION_SHARE = 0.1
 
 
 class Batch(NamedTuple):
@@ -30,12 +28,13 @@ class Objective:
     def __call__(self, p: Parameters, batch: Batch) -> tuple[Tensor, Tensor | float]:
         """(windows, outputs) squared residuals, averaged over the k steps, and a penalty."""
         layout, inputs = self.layout, batch.inputs
-        values, penalty = self._encode(p, batch.features)
+        values = read(p, batch.features, torch) if self.encoding else batch.features
+        penalty: Tensor | float = 0.0
         outputs, relaxed = values[..., : layout.outputs], values.shape[-1] > layout.outputs
         latent = layout.latent(outputs, inputs, torch)
         if "curve0" in p:  # A geometric mean of 1 for b̃ fixes the scale, as a constant b̂ does.
             first = torch.cat([latent[:128], inputs[:128, layout.history]], -1)
-            penalty = penalty + 3 * curvature(p, first, torch)[1].mean(0).square().sum()
+            penalty = 3 * curvature(p, first, torch)[1].mean(0).square().sum()
         squares = []
         for step, time in enumerate(range(layout.history, inputs.shape[1] - 1), start=1):
             latent = advance(p, latent, inputs[:, time], torch)
@@ -44,17 +43,4 @@ class Objective:
             residual = outputs[:, time + 1] - latent[:, : layout.outputs]
             squares.append(residual.square() / step if step > 1 else residual.square())
         total = squares[0] if len(squares) == 1 else torch.stack(squares).mean(0)
-        if layout.periodic:  # In units of a step's motion: squeezing the circle gains nothing.
-            total = total / (MOTION_SHARE**2 * outputs.diff(dim=1).var((0, 1)))
         return total * batch.weights.square(), penalty
-
-    def _encode(self, p: Parameters, features: Tensor) -> tuple[Tensor, Tensor | float]:
-        if not self.encoding:
-            return features, 0.0
-        values = read(p, features, torch)
-        if not self.layout.periodic:
-            return values, 0.0
-        turned = angles(values, torch)
-        jumps = torch.round(turned.diff(dim=1, prepend=turned[:, :1]) / (2 * torch.pi)).cumsum(1)
-        radii = values[..., ::2].square() + values[..., 1::2].square()
-        return turned - 2 * torch.pi * jumps.detach(), 10 * (radii - 1).square().mean()

@@ -93,7 +93,9 @@ def _from_positions(draft: Draft, job: Job, most: int) -> tuple[tuple[int, ...],
         job.journal.show(f"Trying order {order}")
         layout = job.request.layout((max(order, least),) * inputs, delay)
         errors.append(_free_run_error(draft.but(layout=layout), job) if order >= least else 1.0)
-        if errors[-1] < FLOOR / 10 or len(errors) > 3 and min(errors[:-2]) < NEARLY_BEST * min(errors):
+        if errors[-1] < FLOOR / 10 or (
+            len(errors) > 3 and min(errors[:-2]) < NEARLY_BEST * min(errors)
+        ):
             break
     good = np.array(errors) <= NEARLY_BEST * max(min(errors), FLOOR / 10)
     return (max(int(good.argmax()) + 1, least),) * inputs, np.tile(errors, (inputs, 1))
@@ -109,4 +111,5 @@ def _free_run_error(draft: Draft, job: Job) -> float:
     if encoded.layout.periodic:
         encoded = with_sensor(encoded.but(dynamics=linear_rows(encoded)))
         return held_out_error(encoded, free_run_errors)
-    return held_out_error(canonical_fit(encoded, job), free_run_errors) / encoded.outputs.var(0).mean()
+    variance = float(np.square(encoded.spread()).mean())
+    return held_out_error(canonical_fit(encoded, job), free_run_errors) / variance

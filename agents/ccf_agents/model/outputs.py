@@ -37,7 +37,8 @@ def more_outputs(draft: Draft, wanted: Layout) -> Draft:
     if "head0" in draft.encoder:
         features = np.hstack([hidden(draft.encoder, features), features])
     own, other = (
-        orth(values - values.mean(0), 1e-7) for values in (features, context.reshape(len(middle), -1))
+        orth(values - values.mean(0), 1e-7)
+        for values in (features, context.reshape(len(middle), -1))
     )
     if min(own.shape[1], other.shape[1]) < wanted.outputs:
         raise ValueError(

@@ -9,20 +9,28 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import solve
 
 from ccf_agents.model.layout import Parameters
 from ccf_agents.statespace import Array
 
 CELLS = 256
+WIDTHS = (1.25, 0.7)  # Of the blur, in cells.
+LEAST_FLICKER = 0.004
 
 
 def descriptions(sample: NDArray[np.uint8]) -> Iterator[Parameters]:
     """Candidates for `blur`, simplest first, from a sample of (frames, height, width, channels)."""
-    spread = sample.astype(np.float32).std(0).max(-1)
+    spread = np.array([row.std(0, dtype=np.float32).max(-1) for row in sample.swapaxes(0, 1)])
     quiet = np.quantile(spread, 0.1)
     moving = spread >= quiet + 0.05 * (spread.max() - quiet)
-    for width in (1.25, 0.7):
-        yield _grid(moving, width)
+    parts = np.array_split(sample, min(len(sample), 30))
+    for width in WIDTHS:
+        grid = _grid(moving, width)
+        yield grid
+        brightness = _brightness(np.vstack([blur(grid, part) for part in parts], dtype=np.float64))
+        if brightness is not None:
+            yield grid | {"brightness": brightness.astype(np.float32)}
 
 
 def blur(p: Parameters, frames: NDArray[np.uint8]) -> NDArray[np.float32]:
@@ -30,7 +38,22 @@ def blur(p: Parameters, frames: NDArray[np.uint8]) -> NDArray[np.float32]:
     count, height, width, channels = frames.shape
     values = p["rows"] @ frames.reshape(count, height, -1).astype(np.float32)
     blurred: NDArray[Any] = p["columns"] @ values.reshape(-1, width, channels)
-    return blurred.reshape(count, -1)
+    blurred = blurred.reshape(count, -1)
+    if "brightness" in p:
+        blurred /= np.maximum(blurred @ p["brightness"], 0.2)
+    return blurred
+
+
+def _brightness(blurred: Array) -> Array | None:
+    """Weights that measure a frame's exposure against the mean frame's, if it flickers.
+
+    Of all weights that give 1 on the mean frame, these vary least, so they ignore what moves.
+    """
+    mean, covariance = blurred.mean(0), np.atleast_2d(np.cov(blurred.T))
+    ridge = 1e-4 * covariance.trace() + 1e-12
+    weights = solve(covariance + ridge * np.eye(len(mean)), mean, assume_a="pos")
+    weights /= weights @ mean + 1e-300
+    return weights[:, None] if (blurred @ weights).std() > LEAST_FLICKER else None
 
 
 def _grid(moving: NDArray[np.bool_], width: float) -> Parameters:
@@ -49,4 +72,4 @@ def _gaussians(pixels: int, span: Array, cell: float, width: float) -> Array:
     centres = span[0] + (np.arange(count) + 0.5) * (span[1] - span[0]) / count
     weights = np.exp(-0.5 * ((np.arange(pixels) - centres[:, None]) / (width * cell)) ** 2)
     weights[weights < 1e-7] = 0  # Denormal numbers are slow.
-    return weights / weights.sum(1, keepdims=True)  # type: ignore[no-any-return]
+    return np.asarray(weights / weights.sum(1, keepdims=True))

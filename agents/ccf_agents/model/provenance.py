@@ -30,5 +30,9 @@ class Provenance:
 
 
 def _digest(rollouts: Rollouts) -> str:
-    parts = rollouts.actions, rollouts.lengths, rollouts.observations[:: rollouts.transitions // 8 + 1]
+    parts = (
+        rollouts.actions,
+        rollouts.lengths,
+        rollouts.observations[:: rollouts.transitions // 8 + 1],
+    )
     return hashlib.sha256(b"".join(np.asarray(part).tobytes() for part in parts)).hexdigest()[:16]

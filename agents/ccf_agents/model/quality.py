@@ -82,7 +82,10 @@ def _shift_error(draft: Draft) -> float | None:
     windows, weights, residuals = _weighted_residuals(draft)
     before = draft.outputs[windows[:, -2]]
     centred = (before - np.average(before, axis=0, weights=weights[:, 0] ** 2)) * weights
-    errors = [robust_loss(residuals[:, k] ** 2) / (robust_loss(centred[:, k + 1] ** 2) + 1e-300) for k in shifted]
+    errors = [
+        robust_loss(residuals[:, k] ** 2) / (robust_loss(centred[:, k + 1] ** 2) + 1e-300)
+        for k in shifted
+    ]
     return float(max(errors))
 
 
@@ -100,7 +103,7 @@ def _input_share(draft: Draft) -> float:
         changed[:, seen - 1 - layout.delay :] *= 1 - hidden
         with np.errstate(all="ignore"):
             predicted = run_filter(layout, draft.dynamics, outputs[:, :seen], changed).predicted[-1]
-            return np.square((predicted - outputs[:, -1]) * weights).mean(0)  # type: ignore[no-any-return]
+            return np.asarray(np.square((predicted - outputs[:, -1]) * weights).mean(0))
 
     known = errors(np.zeros(layout.inputs))
     shares = [np.max(1 - known / (errors(one) + 1e-300)) for one in np.eye(layout.inputs)]
@@ -114,11 +117,7 @@ def _prediction_error(draft: Draft) -> float | None:
     if len(windows) < 5:
         return None
     outputs = draft.outputs[windows]
-    reference = draft.outputs[thin(draft.data.episodes.frames(), 20_000)]
-    spread = reference.std(0) + 1e-300
-    if layout.periodic:
-        spread = np.sqrt(2 - 2 * np.abs(np.exp(1j * reference).mean(0))) + 1e-12
     with np.errstate(all="ignore"):
         filtered = run_filter(layout, draft.dynamics, outputs[:, :seen], draft.data.inputs[windows])
-        squares = np.square((filtered.predicted[-1] - outputs[:, -1]) / spread).mean(1)
+        squares = np.square((filtered.predicted[-1] - outputs[:, -1]) / draft.spread()).mean(1)
     return float(np.minimum(np.nan_to_num(squares, nan=np.inf), 10).mean())

@@ -9,33 +9,40 @@ from ccf_agents.model.beginning import solve
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.dynamics import new_curve
 from ccf_agents.model.encoder import Head, remixed, with_head
+from ccf_agents.model.layout import Parameters
 from ccf_agents.model.quality import one_step_error
 from ccf_agents.model.realization import canonical_gauge, linear_rows
 from ccf_agents.model.request import Job
 from ccf_agents.model.training import Plan, train
-from ccf_agents.model.windows import thin
 
 GOOD_START = 0.02  # A held-out loss of the closed form that makes a network needless.
 CONVERGED = 3e-4
 ENCODER = ("head", "bias")
-import os;V=os.environ.get("V")
+
 
 def refine(start: Draft, loss: float, head: Head, job: Job, attempt: int) -> Draft:
     """A better encoder than the `start`, whose held-out loss is `loss`, with its dynamics."""
     rng, rough = np.random.default_rng([job.request.seed, attempt]), not start.data.pictures
     seed = (job.request.seed, attempt)
     plan = Plan(ENCODER, 3200, 1e-2, 384, seed) if rough else Plan(ENCODER, 800, 4e-3, 256, seed)
-    reach = 0.1 if start.layout.periodic else float(np.clip(3 * np.sqrt(loss), 0.1, 1.0))
+    reach = float(np.clip(3 * np.sqrt(loss), 0.1, 1.0))
     emphasis = start.front_end.strength**0.25
     draft = start.but(encoder=with_head(start.encoder, head, emphasis, reach, rng))
     if not job.settings.uses("closed_form"):
-        return _as_written(draft, replace(plan, steps=job.settings.max_steps), job, rng)
-    if loss > GOOD_START and not start.layout.periodic and (rough or not job.request.nonlinear):
+        return _as_written(draft, replace(plan, steps=_budget(draft, job)), job, rng)
+    if loss > GOOD_START and (rough or not job.request.nonlinear):
         draft = _relaxed_cycles(draft, loss, plan, job)
         if not job.request.nonlinear:
             return gauged(draft, job)
-    draft = with_deep_curve(gauged(draft, job), rng) if job.request.nonlinear else gauged(draft, job)
-    return _joint_cycles(draft, replace(plan, steps=1600, rate=4e-3, batch=256), job)
+    draft = (
+        with_deep_curve(gauged(draft, job), rng) if job.request.nonlinear else gauged(draft, job)
+    )
+    import os
+
+    H = int(os.environ.get("H", 1))
+    return _joint_cycles(
+        draft, replace(plan, steps=1600, rate=4e-3, batch=256 // H, horizon=H), job
+    )
 
 
 def trained_features(draft: Draft, job: Job, attempt: int) -> Draft:
@@ -46,6 +53,11 @@ def trained_features(draft: Draft, job: Job, attempt: int) -> Draft:
         draft = draft.but(encoder=with_head(draft.encoder, "kinked", emphasis, 1.0, rng))
     plan = Plan(ENCODER, min(3200, job.settings.max_steps), 1e-2, 384, seed)
     return train(draft.but(dynamics=_free_rows(draft)), plan, job)
+
+
+def _budget(draft: Draft, job: Job) -> int:
+    """Steps on pictures cost more, and start nearer to the answer."""
+    return job.settings.max_steps // (4 if draft.data.pictures else 1)
 
 
 def _cycles(plan: Plan, budget: int) -> Iterator[Plan]:
@@ -59,35 +71,34 @@ def _relaxed_cycles(draft: Draft, loss: float, plan: Plan, job: Job) -> Draft:
 
     Alone, they take very long to grow a chain whose input is weak.
     """
-    best, error = draft, one_step_error(gauged(draft, job))
-    for number, cycle in enumerate(_cycles(plan, job.settings.max_steps)):
+    best, error, pictures = draft, one_step_error(gauged(draft, job)), draft.data.pictures
+    if draft.layout.lags:  # There is no k(x) for lags: their coefficients train instead.
+        plan = replace(plan, trained=(*ENCODER, "linear", "constant"))
+    for number, cycle in enumerate(_cycles(plan, _budget(draft, job))):
         draft = draft.but(dynamics=_free_rows(draft))
-        trained = train(draft, replace(cycle, trained=(*ENCODER, "linear")[: 2 + bool(draft.layout.lags)]), job)
-        draft, now = solve(trained, job)
+        draft, now = solve(train(draft, cycle, job), job)
         before, error = error, one_step_error(gauged(draft, job))
-        if V: print("   relaxed", cycle.steps, now, error, flush=True)
         if error < before:
             best = draft
-        patient = number == 0 and not draft.data.pictures
+        patient = number == 0 and not pictures
         if job.request.nonlinear and (number or now < 0.3):
             break
-        if now < CONVERGED or error > 0.7 * before and now > 0.9 * loss and not patient:
+        gaining = error < 0.7 * before or (now < 0.8 * loss and not pictures)
+        if now < CONVERGED or not (gaining or patient):
             break
         error, loss = min(error, before), now
     return best
 
 
 def _joint_cycles(draft: Draft, plan: Plan, job: Job) -> Draft:
-    trained = (*ENCODER, "linear", "constant", "curve") + ("gain",) * draft.layout.periodic
+    trained = (*ENCODER, "linear", "constant", "curve")
     best, error = draft, np.inf
     if job.request.nonlinear:  # An encoder trained against wrong dynamics would bend to suit them.
         best = draft = refit_curve(draft, job, 800)
         error = one_step_error(draft)
-        if V: print("   curve", error, flush=True)
     for cycle in _cycles(replace(plan, trained=trained), job.settings.max_steps // 4):
         draft = train(draft, cycle, job)
         before, error = error, one_step_error(draft)
-        if V: print("   joint", cycle.steps, error, flush=True)
         if error < before:
             best = draft
         if error < CONVERGED or error > 0.6 * before:
@@ -98,19 +109,19 @@ def _joint_cycles(draft: Draft, plan: Plan, job: Job) -> Draft:
 def gauged(draft: Draft, job: Job) -> Draft:
     """The encoder without its k(x), scaled so that its gain is b̂ again, and linear dynamics."""
     layout, columns = draft.layout, draft.encoder["read"].shape[1]
-    if layout.periodic or layout.lags and layout.outputs != layout.inputs:
+    if layout.periodic or (layout.lags and layout.outputs != layout.inputs):
         return draft.but(dynamics=linear_rows(draft))
     mix = np.eye(columns, layout.outputs)
     if job.settings.uses("calibration"):
-        mix = mix @ (np.linalg.pinv(linear_rows(draft)["gain"]) if layout.lags else canonical_gauge(draft))
+        mix = mix @ (
+            np.linalg.pinv(linear_rows(draft)["gain"]) if layout.lags else canonical_gauge(draft)
+        )
     draft = draft.but(encoder=remixed(draft.encoder, mix, np.zeros(1)))
     return draft.but(dynamics=linear_rows(draft, np.eye(layout.inputs)))
 
 
 def with_deep_curve(draft: Draft, rng: np.random.Generator) -> Draft:
-    windows = thin(draft.data.training.windows(draft.layout.history + 1), 5000)
-    v = np.hstack(draft.transitions(windows)[:2])
-    return draft.but(dynamics=draft.dynamics | new_curve(draft.layout, "deep", v, rng))
+    return draft.but(dynamics=draft.dynamics | new_curve(draft.layout, "deep", draft.sample(), rng))
 
 
 def refit_curve(draft: Draft, job: Job, steps: int, rate: float = 8e-3) -> Draft:
@@ -119,7 +130,7 @@ def refit_curve(draft: Draft, job: Job, steps: int, rate: float = 8e-3) -> Draft
     return train(draft, Plan(trained, steps, rate, 256, (job.request.seed,)), job)
 
 
-def _free_rows(draft: Draft) -> dict[str, np.ndarray]:
+def _free_rows(draft: Draft) -> Parameters:
     """Dynamics with b̂ = 1 to train against: none but the shifts where k(x) does the rest."""
     layout = draft.layout
     if layout.lags:
@@ -134,7 +145,9 @@ def _free_rows(draft: Draft) -> dict[str, np.ndarray]:
 def _as_written(draft: Draft, plan: Plan, job: Job, rng: np.random.Generator) -> Draft:
     """Train the paper's own objective from nothing, in one cycle."""
     layout, data = draft.layout, draft.data
-    encoder = remixed(draft.encoder, np.eye(draft.encoder["read"].shape[1], layout.outputs), np.zeros(1))
+    encoder = remixed(
+        draft.encoder, np.eye(draft.encoder["read"].shape[1], layout.outputs), np.zeros(1)
+    )
     if job.request.nonlinear:
         draft = with_deep_curve(draft.but(encoder=encoder), rng)
     encoder |= {name: 0 * encoder[name] for name in ("read", "bias")}
@@ -143,11 +156,17 @@ def _as_written(draft: Draft, plan: Plan, job: Job, rng: np.random.Generator) ->
         "constant": (data.input_origin / data.input_unit)[None],  # Undoes the inputs' centring.
         "gain": np.eye(layout.inputs),
     }
-    trained = (*ENCODER, "linear", "curve")
+    trained: tuple[str, ...] = (*ENCODER, "linear", "curve")
     if job.settings.objective == "integrators":  # f(x') = f(x) + u, in each input's block.
         shift, place = layout.wiring["shift"].copy(), layout.wiring["place"].copy()
         shift[:, : layout.memory] = np.eye(len(shift), layout.memory)
         place[:, : layout.memory] = np.eye(layout.inputs)[layout.chain_of].T
         dynamics, trained = dynamics | {"shift": shift, "place": place}, ENCODER
-    draft = train(draft.but(encoder=encoder, dynamics=dynamics), replace(plan, trained=trained), job)
-    return gauged(draft, job) if job.settings.uses("calibration") and not job.request.nonlinear else draft
+    draft = train(
+        draft.but(encoder=encoder, dynamics=dynamics), replace(plan, trained=trained), job
+    )
+    return (
+        gauged(draft, job)
+        if job.settings.uses("calibration") and not job.request.nonlinear
+        else draft
+    )

@@ -87,12 +87,18 @@ def _orders(order: Any, inputs: int) -> tuple[tuple[int, ...] | None, bool]:
     """The chains' orders, and whether they may be coupled."""
     if isinstance(order, str):
         if order != "auto":
-            raise ValueError(f'order must be a whole number, one per input, or "auto", not {order!r}')
+            raise ValueError(
+                f'order must be a whole number, one per input, or "auto", not {order!r}'
+            )
         return None, True
     coupled = not (isinstance(order, Sequence) or np.ndim(order) == 1)
-    orders = tuple(check_count("order", n, MAX_ORDER) for n in ([order] * inputs if coupled else order))
+    orders = tuple(
+        check_count("order", n, MAX_ORDER) for n in ([order] * inputs if coupled else order)
+    )
     if len(orders) != inputs:
-        raise ValueError(f"order={order} has {len(orders)} entries; it needs one per input: {inputs}")
+        raise ValueError(
+            f"order={order} has {len(orders)} entries; it needs one per input: {inputs}"
+        )
     check_count("the sum of the orders", sum(orders), MAX_ORDER)
     return orders, coupled
 
@@ -114,7 +120,9 @@ def _check_excitation(rollouts: Rollouts) -> None:
             )
     variances, directions = np.linalg.eigh(np.atleast_2d(np.corrcoef(actions.T)))
     if variances[0] < 1e-4:
-        tied = [name for name, share in zip(names, directions[:, 0], strict=True) if abs(share) > 0.05]
+        tied = [
+            name for name, share in zip(names, directions[:, 0], strict=True) if abs(share) > 0.05
+        ]
         raise ValueError(
             f"inputs {tied} are copies or combinations of each other, so their effects cannot be "
             "told apart; vary them independently, or leave one out"

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 Objective = Literal["robust", "paper", "integrators"]
-Departure = Literal["closed_form", "soap", "shift_weight", "size_weight", "unsquared", "calibration"]
+Departure = Literal[
+    "closed_form", "soap", "shift_weight", "size_weight", "unsquared", "calibration"
+]
 
 MAX_DELAY = 100
 
@@ -28,13 +30,13 @@ class FitSettings:
     max_order: int = 6
     """The largest order that order="auto" tries."""
     held_out: float = 0.15
-    """The share of the data, up to 5,000 transitions, that judges the fit instead of training it."""
+    """The share of the data, up to 5,000 transitions, that only judges the fit."""
     max_steps: int = 26_000
     """Gradient steps of one attempt, at most. Training stops by itself when it has converged."""
     attempts: int = 2
     """How many networks to try, at most, while held-out data says that the fit is poor."""
     objective: Objective = "robust"
-    """"paper" is equations 8, 27, 68 and 76 as written; "integrators" is the baseline of Table 3."""
+    """With "paper", equations 8, 27, 68 and 76 as written; "integrators" is Table 3's baseline."""
     without: tuple[Departure, ...] = ()
     """Departures from the paper to leave out, for ablations."""
     encoder: "Module | None" = None

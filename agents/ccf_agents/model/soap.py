@@ -10,7 +10,7 @@ from torch import Tensor
 MOMENTUM = 0.9
 MEMORY = 0.97
 REFRESH_EVERY = 10
-LARGEST_BASIS = 512  # Longer axes keep the standard basis.
+LARGEST_BASIS = 128  # Longer axes keep the standard basis.
 
 
 class Soap:

@@ -23,7 +23,7 @@ from ccf_agents.model.windows import Index, thin
 from ccf_agents.statespace import Array
 
 SHIFT_WEIGHT = 5.0
-RIDGES = (1e-10, 1e-8, 1e-6, 1e-4)  # As shares of the largest component's variance.
+RIDGES: tuple[float, ...] = (1e-10, 1e-8, 1e-6, 1e-4)  # Shares of the largest variance.
 CHUNK = 4000
 
 
@@ -36,7 +36,7 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Relaxation:
-    """The problem on any `features` of the draft's frames, each of variance `strength` by nature."""
+    """The problem on any `features` of the draft's frames; `strength` is their natural variance."""
 
     draft: Draft
     features: NDArray[Any]
@@ -70,7 +70,7 @@ class Relaxation:
         return int(self.features.shape[1]) + 1
 
     def design(self, windows: Index) -> Iterator[Array]:
-        """Weighted rows, in chunks: φ of each frame, newest first, then the inputs, applied last."""
+        """Weighted rows in chunks: φ of each frame, newest first, then inputs, the applied last."""
         layout, sizes = self.draft.layout, self.draft.weights(windows)
         for at in range(0, len(windows), CHUNK):
             part = windows[at : at + CHUNK]
@@ -85,7 +85,7 @@ class Relaxation:
         for number, rows in enumerate(self.design(self.training)):
             rows *= weights[number * CHUNK : (number + 1) * CHUNK]
             total = total + rows.T @ rows
-        return total / np.square(weights).sum()  # type: ignore[no-any-return]
+        return np.asarray(total / np.square(weights).sum())
 
     def solve(self, gram: Array, ridge: float) -> Array:
         """The matrix that takes `design` to the residuals, one column for each output."""
@@ -93,7 +93,10 @@ class Relaxation:
         if not layout.lags:
             chains = {order: self.chains(gram, ridge, order) for order in set(layout.orders)}
             return np.hstack([chains[n][..., i] for i, n in enumerate(layout.orders)])
-        free, penalty = len(gram) - layout.inputs, np.tile(self._penalty(gram, ridge), layout.lags + 1)
+        free, penalty = (
+            len(gram) - layout.inputs,
+            np.tile(self._penalty(gram, ridge), layout.lags + 1),
+        )
         normal = gram[:free, :free] + np.diag(np.pad(penalty, (0, free - len(penalty)), "edge"))
         return np.vstack([_solve(normal, gram[:free, free:]), -np.eye(layout.inputs)])
 
@@ -103,7 +106,9 @@ class Relaxation:
         normal = np.diag(np.tile(self._penalty(gram, ridge), order + 1))
         for row in range(order):  # Row j has fⱼ on the new frame and fⱼ₊₁ on the old.
             both = slice(row * p, (row + 2) * p)
-            normal[both, both] += gram[: 2 * p, : 2 * p] * (self.shift_weight if row < order - 1 else 1)
+            normal[both, both] += gram[: 2 * p, : 2 * p] * (
+                self.shift_weight if row < order - 1 else 1
+            )
         target = np.zeros((len(normal), inputs))
         target[-2 * p :] = gram[: 2 * p, 2 * p :]
         signs = (-1.0) ** np.arange(order - 1, -2, -1)  # The rows were sums, not differences.
@@ -117,18 +122,18 @@ class Relaxation:
         weights = np.full(maps.shape[1], 1.0 if layout.lags else self.shift_weight)
         weights[np.arange(layout.inputs) if layout.lags else layout.rows] = 1
         parts = [(rows @ maps) ** 2 @ weights for rows in self.design(windows)]
-        return np.concatenate(parts) / layout.inputs
+        return np.asarray(np.concatenate(parts) / layout.inputs)
 
     def _penalty(self, gram: Array, ridge: float) -> Array:
         rounding = 1e-12 * gram.diagonal()[: self._width].max()
-        return np.append(ridge / self.strength, 0) + rounding  # type: ignore[no-any-return]
+        return np.asarray(np.append(ridge / self.strength, 0) + rounding)
 
     def _functions(self, maps: Array) -> Array:
         """The functions behind `maps`, each chain moved so that its input row is centred."""
         layout, p = self.draft.layout, self._width
         mean = np.append(self.features[thin(self.training[:, -1], 5000)].mean(0), 1)
         if layout.lags:
-            return maps[:p] - np.outer(np.eye(p)[-1], mean @ maps[:p])
+            return np.asarray(maps[:p] - np.outer(np.eye(p)[-1], mean @ maps[:p]))
         levels = mean @ maps[:p, layout.rows]
         functions = np.hstack([maps[:p], -maps[p : 2 * p, layout.rows]])
         functions[-1] -= np.append(levels[layout.chain_of], levels)
@@ -142,4 +147,4 @@ def robust_loss(squares: Array) -> float:
 
 def _solve(normal: Array, target: Array) -> Array:
     factor = cho_factor(normal, overwrite_a=True, check_finite=False)
-    return cho_solve(factor, target, check_finite=False)  # type: ignore[no-any-return]
+    return np.asarray(cho_solve(factor, target, check_finite=False))

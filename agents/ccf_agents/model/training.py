@@ -57,7 +57,9 @@ class Trainer:
         if self._encoding and own is not None and own.trainable:
             self._own = own.copy(job.settings.device)
             self._weights |= self._own.trainable
-            self._p |= {f"front.{k}": self._tensor(v) for k, v in draft.front_end.parameters.items()}
+            self._p |= {
+                f"front.{k}": self._tensor(v) for k, v in draft.front_end.parameters.items()
+            }
         self._objective = Objective(draft.layout, self._encoding)
         self._optimiser = Soap(self._weights, rotate=job.settings.uses("soap"))
         self._features = self._tensor(draft.features if self._encoding else draft.outputs)
@@ -65,7 +67,9 @@ class Trainer:
         self._windows = draft.data.training.windows(draft.layout.history + plan.horizon)
         known = self._windows if self._encoding else self._windows[:, : -plan.horizon]
         self._sizes = draft.weights(known)
-        rows = np.full(draft.layout.outputs, SHIFT_WEIGHT if job.settings.uses("shift_weight") else 1)
+        rows = np.full(
+            draft.layout.outputs, SHIFT_WEIGHT if job.settings.uses("shift_weight") else 1
+        )
         rows[draft.layout.rows] = 1
         self._row_weights = self._tensor(rows)
 
@@ -114,7 +118,7 @@ class Trainer:
             return self._features.index_select(0, frames)
         described = self._own.forward(self._draft.data.observations[windows.ravel()])
         mean, unit, basis = (self._p[f"front.{name}"] for name in ("mean", "unit", "basis"))
-        return (described - mean) / unit @ basis  # type: ignore[no-any-return]
+        return (described - mean) / unit @ basis
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self._settings.device)

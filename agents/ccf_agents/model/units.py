@@ -90,4 +90,4 @@ def _rest(draft: Draft) -> Array:
         level = level - np.where(settled, steps, 0) @ right
     if "curve0" in p and not np.abs(drift[-1] / spread).max() < 1e-3:
         level = typical
-    return latents(level[None])[0]
+    return np.asarray(latents(level[None])[0])

@@ -13,6 +13,7 @@ Index = NDArray[np.int64]
 
 ENOUGH_EPISODES = 10  # With fewer, each is split by time.
 MOST_HELD_OUT = 5000
+MOST_COPIED_BYTES = 2**29
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,19 +82,24 @@ class Experience:
     def typical_steps(self) -> int:
         return min(self.training.typical_steps(), self.held_out.typical_steps())
 
+    def affordable(self, frames: int) -> int:
+        """`frames`, or fewer if so many observations would take too much memory."""
+        return min(frames, max(100, MOST_COPIED_BYTES // self.observations[0].nbytes))
+
     def excerpt(self, frames: int) -> "Experience":
         """About this many frames, in pieces spread over the data, for trying things out."""
         if len(self.observations) <= frames:
             return self
         steps = min(self.typical_steps(), 50)
         kept, held = (
-            thin(part.windows(steps, steps + 1), int(share * frames / (steps + 1)))
+            thin(part.windows(steps, steps + 1), max(2, int(share * frames / (steps + 1))))
             for part, share in ((self.training, 0.8), (self.held_out, 0.2))
         )
         taken = np.vstack([kept, held]).ravel()
         first = np.arange(0, len(taken), steps + 1)
         episodes, training, held_out = (
-            Stretches(part, np.full(len(part), steps)) for part in (first, *np.split(first, [len(kept)]))
+            Stretches(part, np.full(len(part), steps))
+            for part in (first, *np.split(first, [len(kept)]))
         )
         parts = {"observations": self.observations[taken], "inputs": self.inputs[taken]}
         return replace(
@@ -104,7 +110,10 @@ class Experience:
 def _by_episode(episodes: Stretches, share: float, seed: int) -> tuple[Stretches, Stretches] | None:
     count = len(episodes.steps)
     held = np.random.default_rng(seed).permutation(count) < max(2, round(share * count))
-    if count < ENOUGH_EPISODES or not share / 3 < episodes.steps[held].sum() / episodes.steps.sum() < 0.4:
+    if (
+        count < ENOUGH_EPISODES
+        or not share / 3 < episodes.steps[held].sum() / episodes.steps.sum() < 0.4
+    ):
         return None
     first, steps = episodes.first, episodes.steps
     return Stretches(first[~held], steps[~held]), Stretches(first[held], steps[held])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ccf_agents.control.costs import Cost
-from ccf_agents.data.arrays import as_numbers, as_observations, as_vectors
+from ccf_agents.data.arrays import as_numbers, as_observations, as_vectors, in_layout
 from ccf_agents.model import encoder as encoding
 from ccf_agents.model.dynamics import LearnedDynamics
 from ccf_agents.model.features import FrontEnd
@@ -97,7 +97,9 @@ class WorldModel:
     def reward(self, latent: ArrayLike, action: ArrayLike) -> Array:
         """The predicted reward of taking `action` at `latent`, for one or a batch."""
         if self.cost is None:
-            raise ValueError("this model has no reward: the rollouts that it was fitted on had none")
+            raise ValueError(
+                "this model has no reward: the rollouts that it was fitted on had none"
+            )
         return -self.cost(*self._planning(latent, action)[:2])
 
     def simulate(self, observations: ArrayLike, actions: ArrayLike) -> Array:
@@ -187,25 +189,26 @@ class WorldModel:
             inputs = np.eye(sum(self.orders))[:, np.cumsum(self.orders) - 1]
             return realize(response[layout.delay :], self.orders)[0], inputs
         memory, oldest = slice(layout.memory), slice(layout.size - layout.inputs, None)
-        return dynamics.A[memory, memory], dynamics.A[memory, oldest] if layout.delay else dynamics.B
+        return dynamics.A[memory, memory], dynamics.A[
+            memory, oldest
+        ] if layout.delay else dynamics.B
 
     def _checked(self, observations: ArrayLike) -> NDArray[Any]:
-        batch = as_numbers("observations", observations)
         shape = self.observation_shape
-        if batch.shape[1:] == shape or (batch.shape != shape or shape == (1,)) and batch.size:
-            stored = as_observations(batch) if 0 < batch.ndim <= len(shape) + 1 else batch
-            if stored.shape[1:] == shape:
-                return stored
-        raise ValueError(
-            f"observations must be a batch of shape (batch, {', '.join(map(str, shape))}), not "
-            f"{batch.shape}" + ("; for one observation, pass obs[None]" * (batch.shape == shape))
-        )
+        batch = in_layout(as_numbers("observations", observations), shape)
+        if batch.shape[1:] != shape or batch.ndim != len(shape) + 1:
+            hint = "; for one observation, pass obs[None]" if batch.shape == shape else ""
+            raise ValueError(
+                f"observations must be a batch of shape (batch, {', '.join(map(str, shape))}), "
+                f"not {batch.shape}{hint}"
+            )
+        return as_observations(batch)
 
     def _outputs(self, features: NDArray[Any]) -> Array:
         values = encoding.read(self._encoder, features)
         if self._layout.periodic:
-            return encoding.angles(values)  # type: ignore[no-any-return]
-        return self._units.output_origin + self._units.output_unit * values  # type: ignore[no-any-return]
+            return np.asarray(encoding.angles(values))
+        return np.asarray(self._units.output_origin + self._units.output_unit * values)
 
     def _planning(self, latent: ArrayLike, action: ArrayLike) -> tuple[Array, Array, int]:
         """The planning latent, in which `action` has been waiting if the queue is not given."""

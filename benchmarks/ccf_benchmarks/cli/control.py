@@ -22,8 +22,8 @@ def run(
     from ccf_benchmarks.markdown import publish
 
     ledger, wanted = Ledger(out, again), matching([case.name for case in CONTROL + GOALS], rows)
-    to_rest = ("cost_ratio", "worst cost_ratio", "worst episodes_lost")
-    to_rest += ("smallest_canonical_correlation", "frequency_error", "damping_error")
+    costs = ("cost_ratio", "worst cost_ratio", "worst episodes_lost")
+    to_rest = (*costs, "smallest_canonical_correlation", "frequency_error", "damping_error")
     for title, marker, cases, columns in (
         ("Bringing the plant to rest", "control", CONTROL, to_rest),
         ("A set point given as a picture", "goals", GOALS, ("goal_miss", "worst worst_goal_miss")),

@@ -23,7 +23,7 @@ def run(
     from ccf_benchmarks.ledger import Ledger
     from ccf_benchmarks.markdown import publish
 
-    columns = ("mcc", "smallest_canonical_correlation", "mcc_model", "mcc_input_rows")
-    columns += ("coefficient_error", "frequency_error", "cost_ratio", "worst cost_ratio")
+    latents = ("mcc", "smallest_canonical_correlation", "mcc_model", "mcc_input_rows")
+    columns = (*latents, "coefficient_error", "frequency_error", "cost_ratio", "worst cost_ratio")
     found = table([*IDENTIFICATION, *map(Case, also)], rows, columns, Ledger(out, again))
     publish("From pixels, against the truth", found, page, "identify")

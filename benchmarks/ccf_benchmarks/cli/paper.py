@@ -47,8 +47,13 @@ def run(
     for name, each in experiments.items():
         lines = []
         for label in (label for label in each.rows if label in wanted):
-            ours, theirs = each.rows[label].averages(ledger, each.measures), each.rows[label].published
-            cells = [_cell(measure, ours[measure], theirs.get(measure)) for measure in each.measures]
+            ours, theirs = (
+                each.rows[label].averages(ledger, each.measures),
+                each.rows[label].published,
+            )
+            cells = [
+                _cell(measure, ours[measure], theirs.get(measure)) for measure in each.measures
+            ]
             lines.append([label, *cells, f"{ours['seconds']:.0f}"])
         header = ["", *(_HEADINGS[measure] for measure in each.measures), "slowest fit, s"]
         if lines:

@@ -1,7 +1,8 @@
 """The paper's systems and its two ways of collecting data (section 4.1)."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from itertools import pairwise
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from scipy.special import expit
@@ -88,7 +89,9 @@ class PaperSystem:
         return Sample(np.stack(states[first:], 1), actions[:, first:])
 
     def rollouts(self, sample: Sample) -> Rollouts:
-        return Rollouts.from_arrays(self.mixing(sample.states), sample.actions, action_bounds=(-1, 1))
+        return Rollouts.from_arrays(
+            self.mixing(sample.states), sample.actions, action_bounds=(-1, 1)
+        )
 
     def nonlinearity(self, how: Collection) -> float:
         """The share of the input rows' variance that the best linear model leaves."""
@@ -105,8 +108,8 @@ class PaperSystem:
         while True:
             layers = tuple(
                 np.vstack([rng.normal(size=(a, b)) / a**0.5, rng.uniform(-0.5, 0.5, b)])
-                for a, b in zip(widths, widths[1:], strict=False)
+                for a, b in pairwise(widths)
             )
             system = replace(self, layers=layers)
-            if min(map(system.nonlinearity, ("passive", "active"))) >= LEAST_NONLINEARITY:
+            if min(map(system.nonlinearity, get_args(Collection))) >= LEAST_NONLINEARITY:
                 return system

@@ -11,7 +11,9 @@ from ccf_gym.systems.canonical import input_rows
 
 def score(system: PaperSystem, model: WorldModel, fresh: Sample) -> dict[str, float]:
     size, rows = sum(system.orders), input_rows(system.orders)
-    states, following = (part.reshape(-1, size) for part in (fresh.states[:, :-1], fresh.states[:, 1:]))
+    states, following = (
+        part.reshape(-1, size) for part in (fresh.states[:, :-1], fresh.states[:, 1:])
+    )
     actions = fresh.actions.reshape(len(states), -1)
     latents = model.encode(system.mixing(states))
     predicted = model.step(latents, actions)
