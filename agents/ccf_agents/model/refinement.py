@@ -37,12 +37,7 @@ def refine(start: Draft, loss: float, head: Head, job: Job, attempt: int) -> Dra
     draft = (
         with_deep_curve(gauged(draft, job), rng) if job.request.nonlinear else gauged(draft, job)
     )
-    import os
-
-    H = int(os.environ.get("H", 1))
-    return _joint_cycles(
-        draft, replace(plan, steps=1600, rate=4e-3, batch=256 // H, horizon=H), job
-    )
+    return _joint_cycles(draft, replace(plan, steps=1600, rate=4e-3, batch=256), job)
 
 
 def trained_features(draft: Draft, job: Job, attempt: int) -> Draft:

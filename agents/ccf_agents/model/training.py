@@ -30,7 +30,6 @@ class Plan:
     rate: float
     batch: int
     seed: tuple[int, ...]
-    horizon: int = 1
 
 
 def train(draft: Draft, plan: Plan, job: Job) -> Draft:
@@ -64,8 +63,8 @@ class Trainer:
         self._optimiser = Soap(self._weights, rotate=job.settings.uses("soap"))
         self._features = self._tensor(draft.features if self._encoding else draft.outputs)
         self._inputs = self._tensor(draft.data.inputs)
-        self._windows = draft.data.training.windows(draft.layout.history + plan.horizon)
-        known = self._windows if self._encoding else self._windows[:, : -plan.horizon]
+        self._windows = draft.data.training.windows(draft.layout.history + 1)
+        known = self._windows if self._encoding else self._windows[:, :-1]
         self._sizes = draft.weights(known)
         rows = np.full(
             draft.layout.outputs, SHIFT_WEIGHT if job.settings.uses("shift_weight") else 1
