@@ -1,6 +1,6 @@
 """The agent's planners on the true state, model and cost: the yardstick of every cost ratio."""
 
-from typing import Any, cast, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import gymnasium as gym
 import numpy as np

@@ -1,8 +1,8 @@
+import control
 import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, lsq_linear, minimize
 
-import control
 from ccf_agents.control.costs import QuadraticCost
 from ccf_agents.control.linear import LinearPlanner
 from ccf_agents.control.problem import Problem, SoftLimits

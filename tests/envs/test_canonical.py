@@ -1,9 +1,9 @@
+import control
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import control
 from ccf_gym.systems.canonical import canonical_matrices, input_rows, to_canonical
 from ccf_gym.systems.linear import sample_exactly
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from plants import bent, flat, linear, observed, simulate
 
 from ccf_agents import FitSettings, WorldModel, fit
 from ccf_agents.model.training import Trainer
 from ccf_benchmarks.scoring import mcc
+from plants import bent, flat, linear, observed, simulate
 
 STATES, ACTIONS = simulate(linear([[0, 1], [-0.7, 1.1]], [[0], [0.5]]), 2, 1, 100, 10)
 SEEN = bent(STATES)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from plants import linear, observed, simulate
 from scipy.optimize import least_squares
 from scipy.stats import multivariate_normal
 
@@ -20,6 +19,7 @@ from ccf_agents.model.soap import Soap
 from ccf_agents.model.start import SHIFT_WEIGHT, Relaxation
 from ccf_agents.model.windows import Experience, Stretches
 from ccf_gym.systems.canonical import canonical_matrices, to_canonical
+from plants import linear, observed, simulate
 
 LAYOUTS = [
     Layout((2, 2), 4, delay=1),

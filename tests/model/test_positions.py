@@ -3,12 +3,12 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from plants import linear, observed, simulate
 from scipy.signal import cont2discrete
 
-from ccf_agents import FitSettings, collect, fit
-from ccf_benchmarks.scoring import pole_error, smallest_canonical_correlation
+from ccf_agents import FitSettings, MPCAgent, collect, fit
+from ccf_benchmarks.scoring import cost_ratio, pole_error, smallest_canonical_correlation
 from ccf_benchmarks.sweep.quick_pendulum import QuickPendulum
+from plants import linear, observed, simulate
 
 SPRING = cont2discrete((np.array([[0, 1], [-4, -0.4]]), np.array([[0], [1]]), np.eye(2), 0), 0.2)[
     :2
@@ -90,3 +90,9 @@ def test_an_angle_comes_out_straight_although_the_picture_shows_the_action():
     agreement = max(np.abs(np.exp(1j * (shown - sign * true)).mean()) for sign in (1, -1))
     assert agreement > np.cos(0.15)
     assert model.quality.prediction_error < 0.01
+
+
+def test_the_first_action_hedges_against_the_unseen_speed():
+    env = gym.make("ccf_gym:CCF-MassSpring-v0", view="position")
+    agent = MPCAgent(fit(collect(env, 800), 2, view="position"))
+    assert cost_ratio(env, agent, 25, seed=1000) < 1.01

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from plants import bent, flat, linear, observed, simulate
 
 from ccf_agents import FitSettings, fit
 from ccf_benchmarks.scoring import coefficient_error, mcc, smallest_canonical_correlation
 from ccf_gym.systems.canonical import canonical_matrices
+from plants import bent, flat, linear, observed, simulate
 
 QUICK = FitSettings(max_steps=1200)
 ONE = canonical_matrices([[-0.7, 1.1]], [0.5], (2,))

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import cache
 
+import control
 import gymnasium as gym
 import numpy as np
 import pytest
 
-import control
 from ccf_agents import FitSettings, Rollouts, collect, fit, modes, to_state_space
 from ccf_agents.linearization import linearize
 from ccf_agents.report.measures import Measures

@@ -3,12 +3,12 @@ import sys
 from dataclasses import replace
 from functools import cache
 
+import control
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-import control
 from ccf_agents import LatentObservation, collect, fit, modes, to_state_space
 from ccf_agents.extras import MissingExtraError
 from ccf_agents.linearization import Mode, linearize

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import tyro
 
 from ccf_agents.cli.outputs import check_output
-from ccf_agents.cli.sources import check_not_source
 from ccf_agents.model.settings import FitSettings, Objective
 from ccf_agents.terminal import say, show
 
@@ -68,8 +67,7 @@ def run(
     from ccf_agents.data.rollouts import Rollouts
     from ccf_agents.model.quality import FitWarning
 
-    check_not_source(out, rollouts)
-    check_output(out, overwrite)
+    check_output(out, overwrite, rollouts)
     orders, data = _parse_order(order), Rollouts.load(rollouts)
     settings = FitSettings(
         outputs=outputs,

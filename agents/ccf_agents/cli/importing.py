@@ -35,9 +35,7 @@ def run(
         out: The rollouts file to write.
         overwrite: Replace OUT.
     """
-    check_output(out, overwrite)
-    if out.exists() and any(Path(name).exists() and out.samefile(name) for name in sources):
-        raise ValueError(f"{out} is one of the sources; choose another name")
+    check_output(out, overwrite, *sources)
     # The system's temporary folder is often small or in memory; the output's disk must have room.
     scratch = next(folder for folder in out.resolve().parents if folder.exists())
     with Console(stderr=True).status("Importing"):

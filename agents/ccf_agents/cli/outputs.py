@@ -4,8 +4,10 @@ import os
 from pathlib import Path
 
 
-def check_output(path: Path, overwrite: bool) -> None:
-    """Refuse a file that exists, unless `overwrite`, and a place that cannot be written."""
+def check_output(path: Path, overwrite: bool, *sources: Path | str | None) -> None:
+    """Refuse a source, any other file unless `overwrite`, and a place that cannot be written."""
+    if path.exists() and any(s and Path(s).exists() and path.samefile(s) for s in sources):
+        raise ValueError(f"{path} is one of the sources; choose another name")
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; name a file to write")
     if path.exists() and not overwrite:

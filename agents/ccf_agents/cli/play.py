@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Literal
 
 from ccf_agents.cli.outputs import check_output
-from ccf_agents.cli.sources import check_not_source
 from ccf_agents.limits import MAX_SEED, MAX_TRANSITIONS, check_count
 from ccf_agents.terminal import say
 
@@ -59,8 +58,7 @@ def run(
     check_count("seed", seed, MAX_SEED, minimum=0)
     if out is not None:
         check_film(out)
-        check_not_source(out, model, goal)
-        check_output(out, overwrite)
+        check_output(out, overwrite, model, goal)
     agent = agent or ("mpc" if model else "keyboard")
     window = window or agent == "keyboard"
     if window and "CCF-" in env_id:

@@ -6,7 +6,6 @@ from pathlib import Path
 from rich.console import Console
 
 from ccf_agents.cli.outputs import check_output
-from ccf_agents.cli.sources import check_not_source
 from ccf_agents.terminal import say
 
 UNTRUSTWORTHY = 3
@@ -40,8 +39,7 @@ def run(
     page = Path(f"{model}.html") if out is None else out
     kept = out is None and page.exists() and not overwrite
     if not kept:
-        check_not_source(page, model, rollouts)
-        check_output(page, overwrite)
+        check_output(page, overwrite, model, rollouts)
     fitted, data = WorldModel.load(model), Rollouts.load(rollouts)
     with Console(stderr=True).status("Judging"):
         report = judge(fitted, data)

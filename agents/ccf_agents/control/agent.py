@@ -139,6 +139,10 @@ class MPCAgent:
         chance = self.settings.disturbance_chance if goal is None else 1.0
         latent, disturbance = self._estimator.estimate(belief, chance)
         plan, action = self._act(latent, disturbance, last, old.plan if old else None, reference)
+        if plan.solved and len(doubts := self._estimator.doubts(belief, plan.age + 1)):
+            # At the bounds, acting as if unseen speeds were their mean does worse than waiting.
+            hedged = [self._act(latent + d, disturbance, last, None, reference)[1] for d in doubts]
+            action = np.mean(hedged, axis=0).astype(np.float32).astype(np.float64)
         status = _status(seen and sound, plan.solved, novelty)
         return Memory(
             status=status,

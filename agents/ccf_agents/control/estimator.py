@@ -49,6 +49,7 @@ class Estimator:
         )
         self._prior_log_volume = float(np.log(_DISTURBANCE_SIZE * problem.spread[size:]).sum())
         self._wildness = 1 / (FURTHEST**2 * variances)
+        self._unknown = int(np.count_nonzero(sensor.prior_covariance.diagonal()))
         self._identity = np.eye(size + inputs)
         linear = isinstance(problem.dynamics, LinearDynamics)
         self._fixed_transition = self._transition(self._prior.mean) if linear else None
@@ -80,6 +81,19 @@ class Estimator:
                 undisturbed = expit(evidence - logit(chance))
                 mean = mean - covariance[:, size:] @ (undisturbed * weighted)
         return mean[:size], mean[size:]
+
+    def doubts(self, belief: Belief, frames: int) -> Array:
+        """Changes of the latent that span what an episode's first `frames` cannot have shown.
+
+        They are the belief's sigma points. Nonlinear plans are too slow to repeat, and get none.
+        """
+        unseen, size = self._unknown - frames * len(self._C), self._size
+        if unseen <= 0 or self._fixed_transition is None:
+            return np.empty((0, size))
+        spread = self._problem.spread[:size]
+        variances, axes = np.linalg.eigh(belief.covariance[:size, :size] / np.outer(spread, spread))
+        points = (axes * np.sqrt(unseen * np.maximum(variances, 0)))[:, -unseen:].T * spread
+        return np.vstack([points, -points])
 
     def _is_sound(self, belief: Belief) -> bool:
         return bool(belief.mean**2 @ self._wildness < 1 and belief.covariance.trace() < np.inf)
