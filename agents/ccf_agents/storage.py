@@ -69,7 +69,7 @@ def write_arrays(
     meta: Mapping[str, Any],
 ) -> None:
     """Write `arrays` and the JSON-compatible `meta` to `path`, replacing any file there."""
-    label = json.dumps({"kind": kind, "version": version, "meta": dict(meta)})
+    label = json.dumps({"kind": kind, "version": version, "meta": dict(meta)}, default=_plain)
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with atomic_write(path) as temporary:
         check_free_space(path, sum(array.nbytes for array in contiguous.values()))
@@ -97,6 +97,13 @@ def read_arrays(
         raise ValueError(f"{path} is damaged: its table of arrays is invalid ({error})") from error
     arrays = {name: view if name in mapped else np.array(view) for name, view in views.items()}
     return version, arrays, meta
+
+
+def _plain(value: Any) -> Any:
+    """A numpy number as the Python one that JSON can hold."""
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"{value!r:.60} cannot be saved")
 
 
 def check_free_space(path: PathLike, size: int) -> None:

@@ -1,5 +1,7 @@
 """Turn a finished draft into a `WorldModel`: units, the reward, and the data's statistics."""
 
+import warnings
+
 import numpy as np
 
 from ccf_agents.control.costs import Cost
@@ -9,7 +11,7 @@ from ccf_agents.model.draft import Draft
 from ccf_agents.model.filtering import frames_needed, run_filter
 from ccf_agents.model.layout import Parameters
 from ccf_agents.model.provenance import Provenance
-from ccf_agents.model.quality import Quality
+from ccf_agents.model.quality import FitWarning, Quality
 from ccf_agents.model.request import Request
 from ccf_agents.model.reward import fit_reward
 from ccf_agents.model.units import Units, choose_units
@@ -21,7 +23,7 @@ NOVELTY_MARGIN = 1.3
 
 
 def assemble(draft: Draft, quality: Quality, rollouts: Rollouts, request: Request) -> WorldModel:
-    units = choose_units(draft, request.positions, _signal_units(draft))
+    units = choose_units(draft, _signal_units(draft))
     frames, latents = _latents(draft, units)
     sample = thin(draft.data.episodes.frames(), draft.data.affordable(2000))
     distances = draft.front_end.inspect(draft.data.observations[sample])[1]
@@ -84,6 +86,9 @@ def _cost(draft: Draft, frames: Index, latents: Array) -> Cost | None:
         return None
     rewarded = np.isfinite(data.rewards[frames])
     frames = frames[rewarded]
+    if len(frames) < 2 or np.ptp(data.rewards[frames]) == 0:
+        warnings.warn("the rewards never change, so the model has no reward", FitWarning, 4)
+        return None
     actions = data.input_origin + data.input_unit * data.inputs[frames]
     held_out = np.isin(frames, data.held_out.frames())
     angles = (np.arange(layout.size) < layout.memory) & layout.periodic

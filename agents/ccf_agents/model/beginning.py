@@ -29,7 +29,8 @@ EXCELLENT = 0.003  # A held-out loss that ends the search for a front end.
 def begin(data: Experience, job: Job) -> Draft:
     """A draft with features and a delay. Its orders are a guess if they are to be found."""
     request, settings = job.request, job.settings
-    guess = (2 if request.positions else 1,) * request.inputs
+    shown = -(-(settings.outputs or 1) // request.inputs)
+    guess = (max(2, shown) if request.positions else 1,) * request.inputs
     layout = request.layout(request.orders or guess, settings.delay or 0)
     check_length(data, layout)
     trial = data.excerpt(data.affordable(TRIAL_FRAMES)) if data.pictures else data
@@ -40,8 +41,10 @@ def begin(data: Experience, job: Job) -> Draft:
         job.journal.show("Choosing a front end")
         front_end = candidate.fitted(sample, min(MOST_FEATURES, max(len(sample) // 5, 8)))
         draft = Draft(trial, front_end, front_end(trial.observations), layout, by_size)
-        if settings.delay is None and not request.periodic:
-            draft = draft.but(layout=replace(layout, delay=find_delay(draft)))
+        if settings.delay is None:
+            # An input moves an angle linearly, but not its cosine and sine.
+            shown = solve(draft, job)[0].outputs if request.periodic else draft.features
+            draft = draft.but(layout=replace(layout, delay=find_delay(trial, shown, layout.lags)))
         tried.append((solve(draft, job, reweightings=0)[1], draft))
         if tried[-1][0] < EXCELLENT:
             break

@@ -131,7 +131,8 @@ def held_out_error(draft: Draft, errors: Errors) -> float:
     outputs, inputs = draft.outputs[windows], draft.data.inputs[windows]
     with np.errstate(all="ignore"):
         squares = np.square(errors(draft.layout, draft.dynamics, outputs, inputs)).mean(-1)
-    return robust_loss(np.nan_to_num(squares, nan=1e60, posinf=1e60))
+    rounding = 1e-12 * float(np.square(draft.spread()).mean())  # Smaller errors are ties.
+    return robust_loss(np.nan_to_num(squares, nan=1e60, posinf=1e60)) + rounding
 
 
 def _free_dynamics(draft: Draft, same_row: bool) -> dict[str, Array | float]:

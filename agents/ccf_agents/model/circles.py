@@ -18,7 +18,7 @@ from ccf_agents.model.straightening import (
     unexplained_motion,
     without_jitter,
 )
-from ccf_agents.model.windows import Index, thin
+from ccf_agents.model.windows import Index, Stretches, thin
 from ccf_agents.statespace import Array
 
 STRIDE_ANGLE = 0.8  # Between the frames compared, so that unevenness outweighs noise.
@@ -33,21 +33,31 @@ def circle_start(draft: Draft) -> Solution:
     for _ in range(4 if data.pictures else 0):
         even = [by_appearance(angle, pixels) for angle in _angles(draft, weights, frames).T]
         weights = _steadied(draft, _onto_circles(draft, frames, np.column_stack(even)))
-    windows = thin(data.training.windows(lags * _stride(draft, weights)), MOST_WINDOWS // 4)
+    steps = lags * _stride(draft, weights)
+    windows, inputs = _driven(draft, data.training, steps, MOST_WINDOWS // 4)
     for _ in range(2):
         turned = np.unwrap(_angles(draft, weights, windows), axis=1)
-        straighten = by_motion(turned, data.inputs[windows[:, :-1]], lags)
+        straighten = by_motion(turned, inputs, lags)
         weights = _onto_circles(draft, frames, straighten(_angles(draft, weights, frames)))
     weights = _from_neighbours(draft, weights)
-    held_out = data.held_out.windows(lags)
+    held_out, inputs = _driven(draft, data.held_out, lags)
     turned = np.unwrap(_angles(draft, weights, held_out), axis=1)
-    return Solution(weights, robust_loss(unexplained_motion(turned, data.inputs[held_out[:, :-1]])))
+    return Solution(weights, robust_loss(unexplained_motion(turned, inputs)))
+
+
+def _driven(
+    draft: Draft, stretches: Stretches, steps: int, most: int = MOST_WINDOWS
+) -> tuple[Index, Array]:
+    """Windows of frames, and the inputs that act between them."""
+    windows = thin(stretches.windows(draft.layout.delay + steps), most)
+    return windows[:, draft.layout.delay :], draft.data.inputs[windows[:, :steps]]
 
 
 def _stride(draft: Draft, weights: Array) -> int:
     pairs = thin(draft.data.training.windows(1), MOST_WINDOWS)
     motion = np.diff(np.unwrap(_angles(draft, weights, pairs), axis=1), axis=1).std()
-    longest = min(LONGEST_STRIDE, max(1, draft.data.typical_steps() // (2 * draft.layout.lags)))
+    room = draft.data.typical_steps() - draft.layout.delay
+    longest = min(LONGEST_STRIDE, max(1, room // (2 * draft.layout.lags)))
     return int(np.clip(round(STRIDE_ANGLE / (motion + 1e-12)), 1, longest))
 
 
@@ -62,12 +72,9 @@ def _onto_circles(draft: Draft, frames: Index, turned: Array) -> Array:
 
 def _steadied(draft: Draft, weights: Array) -> Array:
     """Take out of the angles what else the picture shows, such as the last input."""
-    windows = thin(draft.data.training.windows(draft.layout.lags), MOST_WINDOWS)
+    windows, inputs = _driven(draft, draft.data.training, draft.layout.lags)
     turned = np.unwrap(_angles(draft, weights, windows), axis=1)
-    features, inputs = (
-        draft.features[windows].astype(np.float64),
-        draft.data.inputs[windows[:, :-1]],
-    )
+    features = draft.features[windows].astype(np.float64)
     steady = without_jitter(turned, features, inputs, draft.front_end.strength)
     return _onto_circles(draft, windows.ravel(), steady.reshape(windows.size, -1))
 

@@ -1,22 +1,24 @@
 """How many steps pass before an input shows."""
 
-import numpy as np
+from typing import Any
 
-from ccf_agents.model.draft import Draft
-from ccf_agents.model.windows import thin
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.model.windows import Experience, thin
 from ccf_agents.statespace import Array
 
 LONGEST = 8
 FEATURES = 100
 
 
-def find_delay(draft: Draft) -> int:
+def find_delay(data: Experience, features: NDArray[Any], lags: int) -> int:
     """The least age at which the newest frame tells clearly more of an input than was known.
 
     Known are the frames before it and the other inputs, so neither feedback nor slowly changing
     inputs pass for an effect.
     """
-    data, features, lags = draft.data, draft.features, max(draft.layout.lags, 1)
+    lags = max(lags, 1)
     ages = min(LONGEST, data.typical_steps() // 2 - lags) + 1
     if ages < 2:
         return 0

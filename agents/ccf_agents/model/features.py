@@ -76,6 +76,8 @@ class FrontEnd:
 
     def inspect(self, observations: NDArray[Any]) -> tuple[NDArray[Any], Array]:
         """The features, and each observation's Mahalanobis distance from the sample."""
+        if not len(observations):
+            return self(observations), np.empty(0)
         if len(observations) > _chunk_length(observations):
             parts = [self.inspect(chunk) for chunk in _chunks(observations)]
             features, distances = zip(*parts, strict=True)

@@ -72,10 +72,17 @@ def _gains(layout: Layout, p: Parameters, steps: int) -> tuple[list[Array], list
     gains, covariances = [], []
     for _ in range(steps):
         covariances.append(C.mT @ P @ C + noise)
-        gains.append(np.linalg.solve(covariances[-1], C.mT @ P))
+        gains.append(_solve(covariances[-1], C.mT @ P))
         kept = identity - C @ gains[-1]
         P = F.mT @ (kept.mT @ P @ kept + gains[-1].mT @ noise @ gains[-1]) @ F + process
     return gains, covariances
+
+
+def _solve(covariances: Array, targets: Array) -> Array:
+    try:
+        return np.asarray(np.linalg.solve(covariances, targets), dtype=np.float64)
+    except np.linalg.LinAlgError:  # Too high an order makes some outputs copies of others.
+        return np.linalg.pinv(np.nan_to_num(covariances, posinf=0, neginf=0)) @ targets
 
 
 def _transition(layout: Layout, p: Parameters) -> Array:

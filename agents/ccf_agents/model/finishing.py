@@ -44,17 +44,22 @@ def _full_state(draft: Draft, job: Job) -> Draft:
     draft = with_sensor(draft)
     if not long_enough(draft):
         return draft
-    draft = _better(draft, _step(job, maximise_likelihood, draft), innovations)
-    # The sensor found what mix of the state the outputs are: undo it.
+    return _unmixed(_better(draft, _step(job, maximise_likelihood, draft), innovations))
+
+
+def _unmixed(draft: Draft) -> Draft:
+    """Outputs that show the whole state are a mix of it, which the sensor has found: undo it."""
     p, outputs = draft.dynamics, draft.layout.outputs
     inverse = np.linalg.pinv(p["C"][:outputs])
     sensor = {
         "C": np.eye(*p["C"].shape),
+        "D": p["D"] @ inverse,
         "offset": 0 * p["offset"],
         "noise": p["noise"] @ inverse,
         "floor": inverse.T @ p["floor"] @ inverse,
     }
     encoder = remixed(draft.encoder, inverse, -p["offset"] @ inverse)
+    encoder.pop("signals", None)
     return draft.but(encoder=encoder, dynamics=p | sensor)
 
 
@@ -66,7 +71,8 @@ def _linear_from_positions(draft: Draft, job: Job) -> Draft:
         if _better(sooner, best, innovations, CLEARLY_LESS**2) is best:
             break
         best = sooner
-    return _settled(_for_simulation(best, job), job)
+    best = _settled(_for_simulation(best, job), job)
+    return _unmixed(best) if best.layout.outputs == best.layout.memory else best
 
 
 def canonical_fit(draft: Draft, job: Job) -> Draft:

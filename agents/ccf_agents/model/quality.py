@@ -29,7 +29,7 @@ class Quality:
     input_share: float
     """How much of one step's surprise the weakest input explains. It is 1 without any noise."""
     prediction_error: float | None
-    """Of the outputs 10 steps ahead, if the episodes are that long."""
+    """Of the outputs 10 steps ahead; without shift rows, as far as short episodes reach."""
     order_evidence: tuple[tuple[float, ...], ...] = ()
     """With order="auto": the held-out error of each order 1, 2, ..., for each input."""
 
@@ -46,7 +46,7 @@ class Quality:
             found.append("an input has no visible effect: it may be too weak, or act late")
         if self.prediction_error is not None and not self.prediction_error <= WORST_PREDICTION:
             found.append(
-                f"predictions {HORIZON} steps ahead miss by {self.prediction_error:.0%} of the "
+                f"predictions of several steps miss by {self.prediction_error:.0%} of the "
                 "variance: the plant may be noisy, nonlinear, or of another order"
             )
         return found
@@ -55,7 +55,7 @@ class Quality:
 def assess(draft: Draft, positions: bool) -> Quality:
     """The quality of a calibrated draft."""
     shift_error = None if positions else _shift_error(draft)
-    return Quality(shift_error, _input_share(draft), _prediction_error(draft))
+    return Quality(shift_error, _input_share(draft), _prediction_error(draft, shift_error))
 
 
 def one_step_error(draft: Draft) -> float:
@@ -110,11 +110,14 @@ def _input_share(draft: Draft) -> float:
     return float(np.nan_to_num(shares).min())
 
 
-def _prediction_error(draft: Draft) -> float | None:
+def _prediction_error(draft: Draft, shift_error: float | None) -> float | None:
     layout = draft.layout
     seen = layout.delay + frames_needed(layout) + 2 * (layout.outputs < layout.memory)
-    windows = thin(draft.data.held_out.windows(seen + HORIZON - 1), 1000)
-    if len(windows) < 5:
+    ahead = HORIZON
+    if shift_error is None:  # Nothing else would notice a wrong model, so make do with less.
+        ahead = min(HORIZON, draft.data.typical_steps() - seen + 1)
+    windows = thin(draft.data.held_out.windows(seen + max(ahead, 2) - 1), 1000)
+    if not len(windows):
         return None
     outputs = draft.outputs[windows]
     with np.errstate(all="ignore"):

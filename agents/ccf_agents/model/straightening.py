@@ -67,7 +67,7 @@ def without_jitter(turned: Array, features: Array, inputs: Array, strength: Arra
     What the angles themselves explain of the features is left out, so this squeezes nothing.
     """
     waves = _waves(turned, APPEARANCE_HARMONICS).reshape(*turned.shape[:2], -1)
-    slopes, intercept = regress(np.vstack(waves), np.vstack(features))
+    slopes, intercept = regress(*(each.reshape(-1, each.shape[-1]) for each in (waves, features)))
     rest, speeds = features - waves @ slopes - intercept, np.diff(turned, axis=1)
     columns, changes = _columns(speeds, _causes(turned, inputs)), np.diff(rest, axis=1)
     fitted, count, steady = np.linalg.lstsq(columns, speeds[:, -1])[0], turned.shape[2], []

@@ -22,12 +22,12 @@ class Units:
     output_unit: Array
 
 
-def choose_units(draft: Draft, positions: bool, signals: tuple[Array, Array] | None) -> Units:
+def choose_units(draft: Draft, signals: tuple[Array, Array] | None) -> Units:
     """`signals` are the origin and unit of measured outputs, which keep their own."""
     layout, data, p = draft.layout, draft.data, draft.dynamics
     rest, idle = _rest(draft), -data.input_origin / data.input_unit
     output_unit = np.ones(layout.outputs)
-    if not positions:
+    if not layout.lags and layout.outputs == layout.memory:
         output_unit = data.input_unit[layout.chain_of]
     elif layout.outputs == layout.inputs and not layout.periodic:
         output_unit = data.input_unit

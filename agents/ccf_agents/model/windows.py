@@ -12,6 +12,7 @@ from ccf_agents.statespace import Array
 Index = NDArray[np.int64]
 
 ENOUGH_EPISODES = 10  # With fewer, each is split by time.
+SHORT = 12
 MOST_HELD_OUT = 5000
 MOST_COPIED_BYTES = 2**29
 
@@ -34,9 +35,12 @@ class Stretches:
         return windows
 
     def typical_steps(self) -> int:
-        """A length that the stretches holding three quarters of the transitions reach."""
+        """A length that most transitions' stretches reach; if that is short, that many do."""
         ordered = np.sort(self.steps)
-        return int(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 4)])
+        most, many = ordered[
+            np.searchsorted(np.cumsum(ordered), ordered.sum() * np.array([0.25, 0.75]))
+        ]
+        return int(most if most >= SHORT else min(many, 2 * SHORT))
 
     def frames(self) -> Index:
         return self.windows(0)[:, 0]
@@ -116,11 +120,15 @@ def _by_episode(episodes: Stretches, share: float, seed: int) -> tuple[Stretches
     ):
         return None
     first, steps = episodes.first, episodes.steps
-    return Stretches(first[~held], steps[~held]), Stretches(first[held], steps[held])
+    parts = Stretches(first[~held], steps[~held]), Stretches(first[held], steps[held])
+    usable = min(part.typical_steps() for part in parts) >= min(episodes.typical_steps(), SHORT)
+    return parts if usable else None
 
 
 def _by_time(episodes: Stretches, share: float) -> tuple[Stretches, Stretches]:
-    """Hold out the last `share` of all transitions, in one piece so that it stays long."""
+    """Hold out the last `share` of all transitions, in one piece and from the longest episodes."""
+    by_length = np.argsort(episodes.steps, kind="stable")
+    episodes = Stretches(episodes.first[by_length], episodes.steps[by_length])
     ends = np.cumsum(episodes.steps)
     held = np.clip(ends - int((1 - share) * ends[-1]), 0, episodes.steps)
     kept = episodes.steps - held

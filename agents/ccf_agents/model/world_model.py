@@ -88,8 +88,8 @@ class WorldModel:
     def step(self, latent: ArrayLike, action: ArrayLike) -> Array:
         """The next latent, for one latent or a batch. `action` is the one that acts now.
 
-        Latents are canonical states. Nonlinear and periodic models of positions have lags
-        instead: `filter` gives those. A whole planning latent is taken too.
+        Latents are canonical states, or lags for nonlinear and periodic models of positions.
+        With view="position" they come from `filter`. A whole planning latent is taken too.
         """
         whole, actions, size = self._planning(latent, action)
         return self.planning_dynamics.step(whole, actions)[..., :size]
@@ -219,6 +219,8 @@ class WorldModel:
             raise ValueError(
                 f"latent and action must have {min(sizes)} and {layout.inputs} entries on their "
                 f"last axes, not shapes {z.shape} and {u.shape}"
+                + '; with view="position", `filter` gives latents'
+                * (self.view == "position")
             )
         batch = np.broadcast_shapes(z.shape[:-1], u.shape[:-1])
         z, u = (np.broadcast_to(each, (*batch, each.shape[-1])) for each in (z, u))
