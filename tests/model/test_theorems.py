@@ -96,6 +96,7 @@ def test_a_dense_input_matrix_loses_identifiability():
     assert mcc(latents, states) < 0.9
 
 
+@pytest.mark.filterwarnings("ignore:this model is doubtful")
 def test_process_noise_biases_the_objective_unless_it_is_calibrated():
     rng = np.random.default_rng(3)
 

@@ -29,8 +29,8 @@ EXCELLENT = 0.003  # A held-out loss that ends the search for a front end.
 def begin(data: Experience, job: Job) -> Draft:
     """A draft with features and a delay. Its orders are a guess if they are to be found."""
     request, settings = job.request, job.settings
-    shown = -(-(settings.outputs or 1) // request.inputs)
-    guess = (max(2, shown) if request.positions else 1,) * request.inputs
+    least = -(-(settings.outputs or 1) // request.inputs)
+    guess = (max(2, least) if request.positions else 1,) * request.inputs
     layout = request.layout(request.orders or guess, settings.delay or 0)
     check_length(data, layout)
     trial = data.excerpt(data.affordable(TRIAL_FRAMES)) if data.pictures else data

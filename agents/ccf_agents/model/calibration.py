@@ -70,8 +70,8 @@ def cover(draft: Draft, stretches: Stretches, most_frames: float = 20_000) -> In
     return thin(stretches.windows(steps, steps), max(4, int(most_frames / steps)))
 
 
-def maximise_likelihood(draft: Draft, same_row: bool = False, noise_only: bool = False) -> Draft:
-    p, free = draft.dynamics, {} if noise_only else _free_dynamics(draft, same_row)
+def maximise_likelihood(draft: Draft, noise_only: bool = False) -> Draft:
+    p, free = draft.dynamics, {} if noise_only else _free_dynamics(draft, same_row=False)
     if draft.layout.lags:  # An earlier fit may have left one at zero, where it has no gradient.
         sizes = {name: np.linalg.norm(p[name], axis=0) for name in ("noise", "process")}
         least = 0.2 * np.maximum(*sizes.values())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.model.dynamics import advance
+from ccf_agents.model.dynamics import Curve, advance, new_curve
 from ccf_agents.model.encoder import angles, read
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.layout import Layout, Parameters
@@ -69,10 +69,11 @@ class Draft:
         predicted = advance(self.layout.wiring | self.dynamics, latent, inputs)
         return np.asarray(following - predicted[:, : self.layout.outputs])
 
-    def sample(self) -> Array:
-        """Some rows of [latent, input] from the training data."""
+    def with_curve(self, curve: Curve, rng: np.random.Generator) -> "Draft":
+        """This draft with a dynamics network that adds nothing yet."""
         windows = thin(self.data.training.windows(self.layout.history + 1), 5000)
-        return np.hstack(self.transitions(windows)[:2])
+        sample = np.hstack(self.transitions(windows)[:2])
+        return self.but(dynamics=self.dynamics | new_curve(self.layout, curve, sample, rng))
 
     def transitions(self, windows: Index) -> tuple[Array, Array, Array]:
         """Latent, input and next outputs, for windows of `layout.history + 1` steps."""

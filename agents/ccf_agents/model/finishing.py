@@ -17,7 +17,7 @@ from ccf_agents.model.calibration import (
     with_sensor,
 )
 from ccf_agents.model.draft import Draft
-from ccf_agents.model.dynamics import Curve, new_curve
+from ccf_agents.model.dynamics import Curve
 from ccf_agents.model.encoder import remixed
 from ccf_agents.model.quality import one_step_error
 from ccf_agents.model.realization import impulse_response, linear_rows, realize
@@ -122,10 +122,10 @@ def _lagged(draft: Draft, job: Job) -> Draft:
 def _with_lags(draft: Draft, curve: Curve | None, lags: int, job: Job) -> Draft:
     job.journal.show(f"Trying {lags} lags")
     draft = draft.but(layout=replace(draft.layout, lags=lags))
-    p = linear_rows(draft)
+    draft = draft.but(dynamics=linear_rows(draft))
     if curve is not None:
-        p |= new_curve(draft.layout, curve, draft.sample(), np.random.default_rng(job.request.seed))
-    first = with_sensor(draft.but(dynamics=p))
+        draft = draft.with_curve(curve, np.random.default_rng(job.request.seed))
+    first = with_sensor(draft)
     # The likelihood cares for single steps, and may well end at a model that diverges.
     likely = _better(first, _step(job, maximise_likelihood, first), free_run_errors)
     return _for_simulation(likely, job)
@@ -144,9 +144,8 @@ def _settled(draft: Draft, job: Job) -> Draft:
         without = draft.but(dynamics=draft.dynamics | {"D": 0 * draft.dynamics["D"]})
         without = _for_simulation(without, job, same_row=False)
         draft = _better(without, draft, free_run_errors, CLEARLY_LESS)
-    return _better(
-        draft, _step(job, partial(maximise_likelihood, noise_only=True), draft), innovations
-    )
+    noisy = _step(job, partial(maximise_likelihood, noise_only=True), draft)
+    return _better(draft, noisy, innovations)
 
 
 def _step(job: Job, improve: Callable[[Draft], Draft], draft: Draft) -> Draft:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ccf_agents.model.as_written import as_written
 from ccf_agents.model.beginning import solve
 from ccf_agents.model.draft import Draft
-from ccf_agents.model.dynamics import new_curve
 from ccf_agents.model.encoder import Head, remixed, with_head
 from ccf_agents.model.layout import Parameters
 from ccf_agents.model.quality import one_step_error
@@ -29,14 +29,16 @@ def refine(start: Draft, loss: float, head: Head, job: Job, attempt: int) -> Dra
     emphasis = start.front_end.strength**0.25
     draft = start.but(encoder=with_head(start.encoder, head, emphasis, reach, rng))
     if not job.settings.uses("closed_form"):
-        return _as_written(draft, replace(plan, steps=_budget(draft, job)), job, rng)
+        draft = as_written(draft, replace(plan, steps=_budget(draft, job)), job, rng)
+        calibrated = job.settings.uses("calibration") and not job.request.nonlinear
+        return gauged(draft, job) if calibrated else draft
     if loss > GOOD_START and (rough or not job.request.nonlinear):
         draft = _relaxed_cycles(draft, loss, plan, job)
         if not job.request.nonlinear:
             return gauged(draft, job)
-    draft = (
-        with_deep_curve(gauged(draft, job), rng) if job.request.nonlinear else gauged(draft, job)
-    )
+    draft = gauged(draft, job)
+    if job.request.nonlinear:
+        draft = draft.with_curve("deep", rng)
     return _joint_cycles(draft, replace(plan, steps=1600, rate=4e-3, batch=256), job)
 
 
@@ -108,15 +110,9 @@ def gauged(draft: Draft, job: Job) -> Draft:
         return draft.but(dynamics=linear_rows(draft))
     mix = np.eye(columns, layout.outputs)
     if job.settings.uses("calibration"):
-        mix = mix @ (
-            np.linalg.pinv(linear_rows(draft)["gain"]) if layout.lags else canonical_gauge(draft)
-        )
+        mix @= np.linalg.pinv(linear_rows(draft)["gain"]) if layout.lags else canonical_gauge(draft)
     draft = draft.but(encoder=remixed(draft.encoder, mix, np.zeros(1)))
     return draft.but(dynamics=linear_rows(draft, np.eye(layout.inputs)))
-
-
-def with_deep_curve(draft: Draft, rng: np.random.Generator) -> Draft:
-    return draft.but(dynamics=draft.dynamics | new_curve(draft.layout, "deep", draft.sample(), rng))
 
 
 def refit_curve(draft: Draft, job: Job, steps: int, rate: float = 8e-3) -> Draft:
@@ -135,33 +131,3 @@ def _free_rows(draft: Draft) -> Parameters:
         "constant": np.zeros((1, layout.inputs)),
         "gain": np.eye(layout.inputs),
     }
-
-
-def _as_written(draft: Draft, plan: Plan, job: Job, rng: np.random.Generator) -> Draft:
-    """Train the paper's own objective from nothing, in one cycle."""
-    layout, data = draft.layout, draft.data
-    encoder = remixed(
-        draft.encoder, np.eye(draft.encoder["read"].shape[1], layout.outputs), np.zeros(1)
-    )
-    if job.request.nonlinear:
-        draft = with_deep_curve(draft.but(encoder=encoder), rng)
-    encoder |= {name: 0 * encoder[name] for name in ("read", "bias")}
-    dynamics = draft.dynamics | {
-        "linear": np.zeros_like(layout.wiring["mask"]),
-        "constant": (data.input_origin / data.input_unit)[None],  # Undoes the inputs' centring.
-        "gain": np.eye(layout.inputs),
-    }
-    trained: tuple[str, ...] = (*ENCODER, "linear", "curve")
-    if job.settings.objective == "integrators":  # f(x') = f(x) + u, in each input's block.
-        shift, place = layout.wiring["shift"].copy(), layout.wiring["place"].copy()
-        shift[:, : layout.memory] = np.eye(len(shift), layout.memory)
-        place[:, : layout.memory] = np.eye(layout.inputs)[layout.chain_of].T
-        dynamics, trained = dynamics | {"shift": shift, "place": place}, ENCODER
-    draft = train(
-        draft.but(encoder=encoder, dynamics=dynamics), replace(plan, trained=trained), job
-    )
-    return (
-        gauged(draft, job)
-        if job.settings.uses("calibration") and not job.request.nonlinear
-        else draft
-    )
