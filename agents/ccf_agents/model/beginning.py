@@ -36,10 +36,12 @@ def begin(data: Experience, job: Job) -> Draft:
     trial = data.excerpt(data.affordable(TRIAL_FRAMES)) if data.pictures else data
     sample = trial.observations[thin(trial.training.frames(), data.affordable(3000))]
     by_size = not (data.pictures or request.positions) and settings.uses("size_weight")
+    # The start for angles has no ridge to lean on, so it needs more frames for each feature.
+    most = min(MOST_FEATURES, max(len(sample) // (5 if request.periodic else 2), 8))
     tried: list[tuple[float, Draft]] = []
     for candidate in _candidates(sample, job):
         job.journal.show("Choosing a front end")
-        front_end = candidate.fitted(sample, min(MOST_FEATURES, max(len(sample) // 5, 8)))
+        front_end = candidate.fitted(sample, most)
         draft = Draft(trial, front_end, front_end(trial.observations), layout, by_size)
         if settings.delay is None:
             # An input moves an angle linearly, but not its cosine and sine.
