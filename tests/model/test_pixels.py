@@ -89,3 +89,9 @@ def test_one_long_episode_with_inputs_in_other_units():
     model = fit(Rollouts.from_arrays([frames], [1000 + 50.0 * actions]), 2)
     np.testing.assert_allclose(model.A, env.system.A, atol=2e-3)
     np.testing.assert_allclose(model.B, [[0], [1]])
+
+
+def test_rarely_seen_states_are_encoded_too(env):
+    """The closed form alone leaves the weakest direction of this plant at 0.98 on these data."""
+    model = fit(collect(env, 2000, seed=11), order=2)
+    assert score_model(env, model, 40, seed=1000).smallest_canonical_correlation > 0.995

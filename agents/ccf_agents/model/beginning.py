@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ccf_agents.model.circles import circle_start
 from ccf_agents.model.delay import find_delay
-from ccf_agents.model.draft import CHUNK, Draft
-from ccf_agents.model.encoder import WIDTH, hidden, with_last_layer
+from ccf_agents.model.draft import Draft
+from ccf_agents.model.encoder import with_last_layer
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.layout import Layout
 from ccf_agents.model.own_encoder import OwnEncoder
@@ -56,12 +56,8 @@ def begin(data: Experience, job: Job) -> Draft:
 
 def relaxation(draft: Draft, job: Job) -> Relaxation:
     """The closed-form problem for the encoder's last layer."""
-    features, strength = draft.features, draft.front_end.strength
-    if "head0" in draft.encoder:
-        starts = range(0, len(features), CHUNK)
-        last = np.vstack([hidden(draft.encoder, features[at : at + CHUNK]) for at in starts])
-        features = np.hstack([last.astype(features.dtype), features])
-        strength = np.append(np.ones(WIDTH), strength)
+    features, strength = draft.last_features(), draft.front_end.strength
+    strength = np.append(np.ones(features.shape[1] - len(strength)), strength)
     weight = SHIFT_WEIGHT if job.settings.uses("shift_weight") else 1.0
     return Relaxation(draft, features, strength, weight)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ccf_agents.model.dynamics import Curve, advance, new_curve
-from ccf_agents.model.encoder import angles, read
+from ccf_agents.model.encoder import angles, hidden, read
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.layout import Layout, Parameters
 from ccf_agents.model.windows import Experience, Index, thin
@@ -46,6 +46,15 @@ class Draft:
         if self.layout.periodic:
             return np.asarray(np.unwrap(angles(values), axis=0))
         return values[:, : self.layout.outputs]
+
+    def last_features(self, frames: Index | None = None) -> NDArray[Any]:
+        """What the encoder's last layer sees of these frames, or of all."""
+        features = self.features if frames is None else self.features[frames]
+        if "head0" not in self.encoder:
+            return features
+        starts = range(0, len(features), CHUNK)
+        last = np.vstack([hidden(self.encoder, features[at : at + CHUNK]) for at in starts])
+        return np.hstack([last.astype(features.dtype), features])
 
     def spread(self) -> Array:
         """(outputs,) standard deviations; of angles, on the circle."""

@@ -65,7 +65,7 @@ def covariance(root: Array) -> Array:
 
 def _gains(layout: Layout, p: Parameters, steps: int) -> tuple[list[Array], list[Array]]:
     """The Riccati recursion in Joseph's form, for latents as rows."""
-    F, C, identity = _transition(layout, p), p["C"], np.eye(layout.size)
+    F, C, identity = transition(layout, p), p["C"], np.eye(layout.size)
     noise = covariance(p["noise"]) + p["floor"]
     process = covariance(p["process"] @ p["place"])
     P = VAGUE * p["scatter"] + 0 * (F + process + C @ noise @ C.mT)
@@ -85,7 +85,7 @@ def _solve(covariances: Array, targets: Array) -> Array:
         return np.linalg.pinv(np.nan_to_num(covariances, posinf=0, neginf=0)) @ targets
 
 
-def _transition(layout: Layout, p: Parameters) -> Array:
+def transition(layout: Layout, p: Parameters) -> Array:
     """F such that a small change δ of the typical latent becomes δ F."""
     points = p["typical"] + 1e-2 * np.eye(layout.size + 1, layout.size)
     moved: Array = advance(p, points, np.zeros((len(points), layout.inputs)))

@@ -22,10 +22,12 @@ from ccf_agents.model.encoder import remixed
 from ccf_agents.model.quality import one_step_error
 from ccf_agents.model.realization import impulse_response, linear_rows, realize
 from ccf_agents.model.refinement import refit_curve
+from ccf_agents.model.relearning import relearned
 from ccf_agents.model.request import Job
 
 CLEARLY_LESS = 0.8  # A richer model must bring the held-out error below this share.
 EXTRA_LAGS = 2
+QUIET_PLANT = 0.02  # A free run's error, as a share of the variance, that rules out much noise.
 GOOD_ENOUGH = 1e-4  # A free run's error, as a share of the variance, that ends the search.
 
 
@@ -44,7 +46,16 @@ def _full_state(draft: Draft, job: Job) -> Draft:
     draft = with_sensor(draft)
     if not long_enough(draft):
         return draft
-    return _unmixed(_better(draft, _step(job, maximise_likelihood, draft), innovations))
+    draft = _better(draft, _step(job, maximise_likelihood, draft), innovations)
+    return _unmixed(draft if job.request.nonlinear else _with_better_encoder(draft, job))
+
+
+def _with_better_encoder(draft: Draft, job: Job) -> Draft:
+    """If a linear plant has little noise of its own, its free runs can teach the encoder."""
+    share = _error(draft) / np.square(draft.spread()).mean()
+    if "signals" in draft.encoder or not long_enough(draft) or not 1e-9 < share < QUIET_PLANT:
+        return draft
+    return _better(draft, _step(job, maximise_likelihood, relearned(draft)), free_run_errors)
 
 
 def _unmixed(draft: Draft) -> Draft:
@@ -71,7 +82,7 @@ def _linear_from_positions(draft: Draft, job: Job) -> Draft:
         if _better(sooner, best, innovations, CLEARLY_LESS**2) is best:
             break
         best = sooner
-    best = _settled(_for_simulation(best, job), job)
+    best = _settled(_for_simulation(_with_better_encoder(best, job), job), job)
     return _unmixed(best) if best.layout.outputs == best.layout.memory else best
 
 

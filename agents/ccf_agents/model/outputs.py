@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from ccf_agents.model.draft import Draft
-from ccf_agents.model.encoder import hidden, with_last_layer
+from ccf_agents.model.encoder import with_last_layer
 from ccf_agents.model.layout import Layout
 from ccf_agents.model.realization import regress
 from ccf_agents.model.windows import thin
@@ -33,9 +33,7 @@ def more_outputs(draft: Draft, wanted: Layout) -> Draft:
     windows = thin(draft.data.training.windows(draft.layout.history + 1), 20_000)
     middle = windows[:, windows.shape[1] // 2]
     context = np.concatenate([draft.outputs[windows], draft.data.inputs[windows]], -1)
-    features = draft.features[middle].astype(np.float64)
-    if "head0" in draft.encoder:
-        features = np.hstack([hidden(draft.encoder, features), features])
+    features = draft.last_features(middle).astype(np.float64)
     own, other = (
         orth(values - values.mean(0), 1e-7)
         for values in (features, context.reshape(len(middle), -1))

@@ -15,7 +15,7 @@ from ccf_agents.model.layout import Parameters
 from ccf_agents.statespace import Array
 
 CELLS = 256
-WIDTHS = (1.25, 0.7)  # Of the blur, in cells.
+WIDTHS = (1.25, 2.0, 0.7)  # Of the blur, in cells.
 LEAST_FLICKER = 0.004
 
 
