@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def run(
-    transitions: tuple[int, ...] = (2000, 1000),
+    transitions: tuple[int, ...] = (2000,),
     seeds: int = 5,
     out: Path = Path("runs/pendulum.json"),
     again: bool = False,
