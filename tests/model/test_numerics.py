@@ -14,6 +14,7 @@ from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.filtering import VAGUE
 from ccf_agents.model.layout import Layout
 from ccf_agents.model.leastsquares import minimise
+from ccf_agents.model.orders import _before_jump
 from ccf_agents.model.realization import realize
 from ccf_agents.model.soap import Soap
 from ccf_agents.model.start import SHIFT_WEIGHT, Relaxation
@@ -175,3 +176,9 @@ def test_every_transition_either_trains_or_is_held_out(episodes):
     training, held_out = (part.windows(1)[:, 0] for part in (data.training, data.held_out))
     assert sorted([*training, *held_out]) == data.episodes.windows(1)[:, 0].tolist()
     assert len(held_out) == 18
+
+
+def test_orders_never_need_more_numbers_than_an_observation_has():
+    errors = np.array([[1e-4, 1e-4, 1e-4, 0.1, 0.1, 0.1], [0.1, 0.02, 0.02, 0.2, 0.2, 9.0]])
+    assert _before_jump(errors, room=8) == (3, 5)
+    assert _before_jump(errors, room=6) == (3, 3)

@@ -58,7 +58,8 @@ def test_noise_has_no_pattern_and_a_wrong_order_has():
     assert max(np.abs(white.autocorrelation).max(), white.systematic) < 0.05
     assert np.abs(white.input_correlation).max() < 0.05
     wrong = measured(spring(600, view="position"), 1, "position").residuals
-    assert min(wrong.autocorrelation[0, 0], wrong.linear) > 0.5
+    assert wrong.autocorrelation[0, 0] > 3 / np.sqrt(wrong.counts[0])  # three standard errors
+    assert wrong.linear > 0.5
 
 
 def test_intervals_cover_the_truth_and_are_no_wider_than_they_need_be():

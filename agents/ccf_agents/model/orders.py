@@ -18,7 +18,6 @@ from ccf_agents.statespace import Array
 
 Evidence = tuple[tuple[float, ...], ...]
 
-JUMP = 4.0
 FLOOR = 1e-3  # Smaller errors count as this: all of them say that the order fits.
 NEARLY_BEST = 2.0
 ROUNDS = 3
@@ -35,7 +34,7 @@ def _from_states(draft: Draft, job: Job, most: int) -> tuple[tuple[int, ...], Ar
     inputs, room = draft.layout.inputs, draft.features.shape[1]
     longest = min(most, max(room - inputs + 1, 1))
     errors = _chain_errors(draft, job, longest + 1)
-    orders = _before_jump(errors)
+    orders = _before_jump(errors, room)
     if draft.data.pictures or not job.settings.max_steps or _clear(errors, orders):
         return orders, errors
     # The features must be learned first, which takes a guess: that the state fills the vector.
@@ -44,7 +43,7 @@ def _from_states(draft: Draft, job: Job, most: int) -> tuple[tuple[int, ...], Ar
         layout = replace(job.request.layout(guess, draft.layout.delay), coupled=True)
         draft = trained_features(draft.but(layout=layout), job, attempt)
         errors = _chain_errors(draft, job, longest + 1)
-        guess = _before_jump(errors)
+        guess = _before_jump(errors, room)
         if _clear(errors, guess):
             break
     return guess, errors
@@ -72,12 +71,16 @@ def _chain_errors(draft: Draft, job: Job, longest: int) -> Array:
     return errors
 
 
-def _before_jump(errors: Array) -> tuple[int, ...]:
-    """The order after which the error first grows several times, else after which it grows most."""
+def _before_jump(errors: Array, room: int) -> tuple[int, ...]:
+    """The orders after which the errors grow most, of those whose state fits in `room` features."""
     levels = np.maximum(errors, FLOOR)
     levels[:, 0] = np.minimum(levels[:, 0], GOOD_START)  # Noise in the plant raises only this one.
     jumps = levels[:, 1:] / np.maximum.accumulate(levels, axis=1)[:, :-1]
-    return tuple(int(order) + 1 for order in jumps.argmax(1))
+    orders = jumps.argmax(1) + 1
+    while orders.sum() > room and orders.max() > 1:
+        jumps[orders.argmax(), orders.max() - 1 :] = 0
+        orders = jumps.argmax(1) + 1
+    return tuple(orders.tolist())
 
 
 def _clear(errors: Array, orders: tuple[int, ...]) -> bool:

@@ -27,7 +27,7 @@ def run(
     run goes on where it was.
 
     Args:
-        tables: Any of 2 3 4 5 6 noise order ablation. By default all.
+        tables: Any of 2 3 4 5 6 noise order ablation noisy-ablation. By default all.
         rows: Only rows whose names contain one of these, such as "n3d2 active".
         quick: Only the n3d2 rows of Tables 2 and 5, and Table 3: under 10 minutes.
         out: Where the scores of each fit are kept.

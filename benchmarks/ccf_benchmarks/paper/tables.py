@@ -140,9 +140,9 @@ def _mixed_orders() -> dict[str, Row]:
     }
 
 
-def _ablations() -> dict[str, Row]:
-    """One short attempt each, on the hardest case: active data, a weak input, and noise."""
-    short = (("max_steps", 8000), ("attempts", 1))
+def _ablations(how: Collection, noise: float, steps: int) -> dict[str, Row]:
+    """One short attempt each, on a system with a weak input."""
+    short = (("max_steps", steps), ("attempts", 1))
     changes = {
         "everything": (),
         **{f"without {name}": (("without", (name,)),) for name in get_args(Departure)},
@@ -150,7 +150,7 @@ def _ablations() -> dict[str, Row]:
         "the paper's objective, Adam": (("objective", "paper"), ("without", ("soap",))),
     }
     return {
-        name: Row((Trial((3, 3), 0, "active", 0.2, settings=short + change),))
+        name: Row((Trial((3, 3), 0, how, noise, settings=short + change),))
         for name, change in changes.items()
     }
 
@@ -165,7 +165,12 @@ _TABLES: dict[str, tuple[str, tuple[str, ...], Callable[[], dict[str, Row]]]] = 
     "6": ("Table 6: nonlinear, n3d2, with noise", _NONLINEAR, partial(_by_noise, "6", True)),
     "noise": ("Passive, σ=1, every b at least 0.75", _LINEAR, _strong_inputs),
     "order": ('order="auto"', ("right",), _mixed_orders),
-    "ablation": ("What each departure buys", _LINEAR, _ablations),
+    "ablation": ("Ablation: passive, no noise", _LINEAR, partial(_ablations, "passive", 0.0, 8000)),
+    "noisy-ablation": (
+        "Ablation: active, σ=0.2",
+        _LINEAR,
+        partial(_ablations, "active", 0.2, 8000),
+    ),
 }
 NAMES = tuple(_TABLES)
 
