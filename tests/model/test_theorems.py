@@ -109,6 +109,7 @@ def test_process_noise_biases_the_objective_unless_it_is_calibrated():
         settings = FitSettings(max_steps=0, without=without)
         model = fit(observed(states, actions), 2, settings=settings)
         errors.append(coefficient_error(model.A, model.B, *TWO, (2, 2)))
+        assert (model.quality.gain_error > 0.1) == bool(without)
     assert errors[0] < 0.04
     assert errors[1] > 0.3
 

@@ -12,6 +12,7 @@ from ccf_agents.statespace import Array
 
 HORIZON = 10
 WORST_SHIFT = 0.02
+WORST_GAIN = 0.1
 WORST_PREDICTION = 0.3
 LEAST_EXPLAINED = 0.002
 
@@ -32,6 +33,8 @@ class Quality:
     """Of the outputs 10 steps ahead; without shift rows, as far as short episodes reach."""
     order_evidence: tuple[tuple[float, ...], ...] = ()
     """With order="auto": the held-out error of each order 1, 2, ..., for each input."""
+    gain_error: float = 0.0
+    """How far an input's effect on its chain is from the model's, beyond chance, as a share."""
 
     @property
     def problems(self) -> list[str]:
@@ -44,6 +47,11 @@ class Quality:
             )
         if not self.input_share >= LEAST_EXPLAINED:
             found.append("an input has no visible effect: it may be too weak, or act late")
+        if not self.gain_error <= WORST_GAIN:
+            found.append(
+                f"an input's effect is {self.gain_error:.0%} off the model's: a chain has shrunk, "
+                "which spoils the coefficients"
+            )
         if self.prediction_error is not None and not self.prediction_error <= WORST_PREDICTION:
             found.append(
                 f"predictions of several steps miss by {self.prediction_error:.0%} of the "
@@ -55,7 +63,8 @@ class Quality:
 def assess(draft: Draft, positions: bool) -> Quality:
     """The quality of a calibrated draft."""
     shift_error = None if positions else _shift_error(draft)
-    return Quality(shift_error, _input_share(draft), _prediction_error(draft, shift_error))
+    figures = shift_error, _input_share(draft), _prediction_error(draft, shift_error)
+    return Quality(*figures, gain_error=0.0 if positions else _gain_error(draft))
 
 
 def one_step_error(draft: Draft) -> float:
@@ -87,6 +96,16 @@ def _shift_error(draft: Draft) -> float | None:
         for k in shifted
     ]
     return float(max(errors))
+
+
+def _gain_error(draft: Draft) -> float:
+    """The slope of each input row's residual on its input, less four standard errors."""
+    windows, weights, residuals = _weighted_residuals(draft)
+    applied = draft.data.inputs[windows[:, 0]] * weights
+    rows = residuals[:, draft.layout.rows]
+    products, power = applied * (rows - rows.mean(0)), np.square(applied).mean(0)
+    beyond = np.abs(products.mean(0)) - 4 * products.std(0) / np.sqrt(len(windows))
+    return float(np.max(beyond / (power * np.abs(draft.dynamics["gain"].diagonal())), initial=0))
 
 
 def _input_share(draft: Draft) -> float:
