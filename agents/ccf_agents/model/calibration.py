@@ -19,6 +19,8 @@ from ccf_agents.statespace import Array
 
 LONGEST_WINDOW = 100
 JACOBIAN_ENTRIES = 3e6  # Bounds the time of one iteration; more data than this is thinned.
+MOST_FRAMES = 20_000
+SEARCH_FRAMES = 8000  # For each of the networks that are tried.
 MOST_PARAMETERS = 400
 SMALL_NETWORK = 400
 
@@ -65,7 +67,7 @@ def long_enough(draft: Draft) -> bool:
     return window_steps(draft) >= draft.layout.delay + frames_needed(draft.layout) + 4
 
 
-def cover(draft: Draft, stretches: Stretches, most_frames: float = 20_000) -> Index:
+def cover(draft: Draft, stretches: Stretches, most_frames: float = MOST_FRAMES) -> Index:
     steps = window_steps(draft)
     return thin(stretches.windows(steps, steps), max(4, int(most_frames / steps)))
 
@@ -83,6 +85,12 @@ def maximise_likelihood(draft: Draft, noise_only: bool = False) -> Draft:
 
 def minimise_simulation_error(draft: Draft, same_row: bool = False) -> Draft:
     return _minimise(draft, _free_dynamics(draft, same_row), free_run_errors, 30, 1e-3)
+
+
+def polish(draft: Draft) -> Draft:
+    """More of the same, on more of the data than the search for a structure could afford."""
+    free = _free_dynamics(draft, same_row=bool(draft.dynamics["D"].any()))
+    return _minimise(draft, free, free_run_errors, 9, 1e-3, MOST_FRAMES)
 
 
 Errors = Callable[[Layout, Parameters, Array, Array], Array]
@@ -155,14 +163,19 @@ def _free_dynamics(draft: Draft, same_row: bool) -> dict[str, Array | float]:
 
 
 def _minimise(
-    draft: Draft, free: dict[str, Array | float], errors: Errors, iterations: int, tolerance: float
+    draft: Draft,
+    free: dict[str, Array | float],
+    errors: Errors,
+    iterations: int,
+    tolerance: float,
+    curved_frames: int = SEARCH_FRAMES,
 ) -> Draft:
     """Two rounds, each with the windows that fit worst weighted down."""
     layout, p = draft.layout, draft.dynamics
     count = sum(np.count_nonzero(np.broadcast_to(free[name], p[name].shape)) for name in free)
     if count > MOST_PARAMETERS:
         return draft
-    most = 8000 if "curve0" in p else 20_000
+    most = curved_frames if "curve0" in p else MOST_FRAMES
     windows = cover(
         draft, draft.data.training, min(JACOBIAN_ENTRIES / count / layout.outputs, most)
     )

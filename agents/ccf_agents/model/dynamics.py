@@ -40,7 +40,7 @@ def curve_inputs(p: Parameters, v: Any, xp: Any = np) -> Any:
     """What the network sees of v = [latent, input]: angles enter as cosine and sine."""
     seen = v @ p["select"]
     if "angles" not in p:
-        return seen
+        return seen @ p["differences"] if "differences" in p else seen
     return xp.concatenate([seen, xp.cos(v @ p["angles"]), xp.sin(v @ p["angles"])], -1)
 
 
@@ -65,11 +65,12 @@ def curvature(p: Parameters, v: Any, xp: Any = np) -> tuple[Any, Any]:
 
 def new_curve(layout: Layout, curve: Curve, v: Array, rng: np.random.Generator) -> Parameters:
     """A network that adds nothing yet, scaled to the sample `v` of [latent, input]."""
-    x = curve_inputs(layout.wiring, v)
+    p = _differences(layout) if layout.lags and not layout.periodic else {}
+    x = curve_inputs(layout.wiring | p, v)
     rows, terms = len(layout.rows), x.shape[1] + 1
     widths = [x.shape[1], *HIDDEN[curve], rows * terms + layout.inputs]
     moved = v @ layout.wiring["select"] if layout.periodic else v[:, layout.rows]
-    p: Parameters = {
+    p |= {
         "centre": x.mean(0, keepdims=True),
         "spread": x.std(0, keepdims=True) + 1e-9,
         "reach": 0.3 * moved[:, :rows].std(0, keepdims=True) + 1e-9,
@@ -82,6 +83,14 @@ def new_curve(layout: Layout, curve: Curve, v: Array, rng: np.random.Generator) 
     if layout.lags:
         return p | _recent_lags(layout, curve, widths)
     return p if layout.coupled else p | _separate_chains(layout, widths)
+
+
+def _differences(layout: Layout) -> Parameters:
+    """Older lags enter as speeds: friction depends on those, and lags are nearly collinear."""
+    matrix = np.eye(layout.wiring["select"].shape[1])
+    older = np.arange(layout.outputs, layout.memory)
+    matrix[older - layout.outputs, older] = -1
+    return {"differences": matrix}
 
 
 def _recent_lags(layout: Layout, curve: Curve, widths: list[int]) -> Parameters:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ccf_agents.model.calibration import (
+    SEARCH_FRAMES,
     Errors,
     free_run_errors,
     held_out_error,
@@ -14,6 +15,7 @@ from ccf_agents.model.calibration import (
     long_enough,
     maximise_likelihood,
     minimise_simulation_error,
+    polish,
     with_sensor,
 )
 from ccf_agents.model.draft import Draft
@@ -27,6 +29,7 @@ from ccf_agents.model.request import Job
 
 CLEARLY_LESS = 0.8  # A richer model must bring the held-out error below this share.
 EXTRA_LAGS = 2
+POLISHES = 8
 QUIET_PLANT = 0.02  # A free run's error, as a share of the variance, that rules out much noise.
 GOOD_ENOUGH = 1e-4  # A free run's error, as a share of the variance, that ends the search.
 
@@ -127,7 +130,12 @@ def _lagged(draft: Draft, job: Job) -> Draft:
         if _error(trial) >= CLEARLY_LESS * _error(best):
             break
         best = trial
-    return _settled(best, job)
+    best = _settled(best, job)
+    for _ in range(POLISHES if draft.data.training.steps.sum() > SEARCH_FRAMES else 0):
+        before, best = best, _better(best, _step(job, polish, best), free_run_errors)
+        if _error(best) > 0.97 * _error(before):
+            break
+    return best
 
 
 def _with_lags(draft: Draft, curve: Curve | None, lags: int, job: Job) -> Draft:
