@@ -39,7 +39,12 @@ def refine(start: Draft, loss: float, head: Head, job: Job, attempt: int) -> Dra
     draft = gauged(draft, job)
     if job.request.nonlinear:
         draft = draft.with_curve("deep", rng)
-    return _joint_cycles(draft, replace(plan, steps=1600, rate=4e-3, batch=256), job)
+    draft = _joint_cycles(draft, replace(plan, steps=1600, rate=4e-3, batch=256), job)
+    if not start.layout.lags:
+        return draft
+    # Without shift rows, a gain that may vary lets the encoder bend. The closed form does not.
+    draft, now = solve(draft, job)
+    return gauged(draft if now < 0.7 * loss else start, job)
 
 
 def trained_features(draft: Draft, job: Job, attempt: int) -> Draft:
