@@ -24,7 +24,8 @@ def refine(start: Draft, loss: float, head: Head, job: Job, attempt: int) -> Dra
     """A better encoder than the `start`, whose held-out loss is `loss`, with its dynamics."""
     rng, rough = np.random.default_rng([job.request.seed, attempt]), not start.data.pictures
     seed = (job.request.seed, attempt)
-    plan = Plan(ENCODER, 3200, 1e-2, 384, seed) if rough else Plan(ENCODER, 800, 4e-3, 256, seed)
+    steps = min(800, int(start.data.training.steps.sum()))  # A few pictures are soon learned.
+    plan = Plan(ENCODER, 3200, 1e-2, 384, seed) if rough else Plan(ENCODER, steps, 4e-3, 256, seed)
     reach = float(np.clip(3 * np.sqrt(loss), 0.1, 1.0))
     emphasis = start.front_end.strength**0.25
     draft = start.but(encoder=with_head(start.encoder, head, emphasis, reach, rng))

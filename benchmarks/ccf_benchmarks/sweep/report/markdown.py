@@ -16,7 +16,9 @@ _CAPTION = "Cost over the oracle's (lower is better), after the number of transi
 def sections(benchmark: Benchmark) -> dict[str, str]:
     """By the name of the marker that each goes between."""
     said = "\n".join(f"- {_escaped(sentence)}" for sentence in verdicts(benchmark))
-    summary = [table(tables.headline(benchmark)), said]
+    seeds = tables.most_seeds(benchmark)
+    count = "Each figure is from a single seed." if seeds == 1 else f"Over {seeds} seeds."
+    summary = [table(tables.headline(benchmark)), count, said]
     parts = {"headline": [_CAPTION, *summary], "results": [_escaped(conditions(benchmark))]}
     parts["results"] += [*summary, *_details(benchmark)]
     return {name: "\n\n".join(filter(None, blocks)) for name, blocks in parts.items()}

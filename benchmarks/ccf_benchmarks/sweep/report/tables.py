@@ -20,12 +20,16 @@ _SCORES = {
 def headline(benchmark: Benchmark) -> Table:
     """Each env's cost ratios: ours at two budgets, and the others at their last."""
     columns = list(_columns(benchmark, without=("ablation", "latents", "random", "oracle")))
-    seeds = max(len(curve.results) for curves in benchmark.values() for curve in curves.values())
+    seeds = most_seeds(benchmark)
     rows = [
         [label, *(_cell(curves.get(name), budget, seeds) for name, budget, _ in columns)]
         for label, curves in benchmark.items()
     ]
     return Table(["env", *(title for _, _, title in columns)], rows)
+
+
+def most_seeds(benchmark: Benchmark) -> int:
+    return max(len(curve.results) for curves in benchmark.values() for curve in curves.values())
 
 
 def overall(benchmark: Benchmark) -> Table:
