@@ -21,7 +21,7 @@ def test_a_saved_model_gives_the_same_actions(model, rollouts, tmp_path):
     assert (loaded.quality, loaded.provenance) == (model.quality, model.provenance)
 
 
-@pytest.mark.parametrize("name", ["model-v1", "model-v1-pictures"])
+@pytest.mark.parametrize("name", ["model-v1", "model-v1-pictures", "model-v1-split"])
 def test_format_1_opens_whole(name):
     """Beside each fixture is what it computed when it was saved."""
     model, then = (

@@ -91,5 +91,4 @@ def _cost(draft: Draft, frames: Index, latents: Array) -> Cost | None:
         return None
     actions = data.input_origin + data.input_unit * data.inputs[frames]
     held_out = np.isin(frames, data.held_out.frames())
-    angles = (np.arange(layout.size) < layout.memory) & layout.periodic
-    return fit_reward(latents[rewarded], actions, data.rewards[frames], held_out, angles)
+    return fit_reward(latents[rewarded], actions, data.rewards[frames], held_out, layout.angles)

@@ -1,6 +1,6 @@
 """Choose the front end and the delay on held-out data, and solve for the encoder in closed form."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from ccf_agents.model.encoder import with_last_layer
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.layout import Layout
 from ccf_agents.model.own_encoder import OwnEncoder
-from ccf_agents.model.pictures import descriptions
+from ccf_agents.model.pictures import descriptions, split_descriptions
 from ccf_agents.model.request import Job
 from ccf_agents.model.start import SHIFT_WEIGHT, Relaxation
 from ccf_agents.model.windows import Experience, thin
@@ -24,6 +24,7 @@ MOST_FEATURES = 250
 TRIAL_FRAMES = 6000  # Front ends are compared on this many.
 BLOCK_FRAMES = 10_000
 EXCELLENT = 0.003  # A held-out loss that ends the search for a front end.
+GOOD_START = 0.02  # One that makes slower front ends and a network needless.
 
 
 def begin(data: Experience, job: Job) -> Draft:
@@ -39,7 +40,7 @@ def begin(data: Experience, job: Job) -> Draft:
     # The start for angles has no ridge to lean on, so it needs more frames for each feature.
     most = min(MOST_FEATURES, max(len(sample) // (5 if request.periodic else 2), 8))
     tried: list[tuple[float, Draft]] = []
-    for candidate in _candidates(sample, job):
+    for candidate in _candidates(sample, job, lambda: min(loss for loss, _ in tried)):
         job.journal.show("Choosing a front end")
         front_end = candidate.fitted(sample, most)
         draft = Draft(trial, front_end, front_end(trial.observations), layout, by_size)
@@ -48,18 +49,14 @@ def begin(data: Experience, job: Job) -> Draft:
             shown = solve(draft, job)[0].outputs if request.periodic else draft.features
             draft = draft.but(layout=replace(layout, delay=find_delay(trial, shown, layout.lags)))
         tried.append((solve(draft, job, reweightings=0)[1], draft))
-        if tried[-1][0] < EXCELLENT:
-            break
     best = min(tried, key=lambda pair: pair[0])[1]
     return best if trial is data else best.but(data=data, features=_all(data, best.front_end, job))
 
 
 def relaxation(draft: Draft, job: Job) -> Relaxation:
     """The closed-form problem for the encoder's last layer."""
-    features, strength = draft.last_features(), draft.front_end.strength
-    strength = np.append(np.ones(features.shape[1] - len(strength)), strength)
     weight = SHIFT_WEIGHT if job.settings.uses("shift_weight") else 1.0
-    return Relaxation(draft, features, strength, weight)
+    return Relaxation(draft, draft.last_features(), draft.last_strength(), weight)
 
 
 def solve(draft: Draft, job: Job, reweightings: int = 2) -> tuple[Draft, float]:
@@ -81,12 +78,20 @@ def check_length(data: Experience, layout: Layout) -> None:
         )
 
 
-def _candidates(sample: NDArray[Any], job: Job) -> Iterator[FrontEnd]:
+def _candidates(sample: NDArray[Any], job: Job, best: Callable[[], float]) -> Iterator[FrontEnd]:
+    """Front ends to try, for as long as the `best` loss of those before calls for more."""
     if job.settings.encoder is not None:
-        return iter([FrontEnd(embedding=OwnEncoder(job.settings.encoder))])
-    if sample.ndim == 2:
-        return iter([FrontEnd()])
-    return map(FrontEnd, descriptions(sample[:: max(1, len(sample) // 500)]))
+        yield FrontEnd(embedding=OwnEncoder(job.settings.encoder))
+    elif sample.ndim == 2:
+        yield FrontEnd()
+    else:
+        sample = sample[:: max(1, len(sample) // 500)]
+        for description in descriptions(sample):
+            yield FrontEnd(description)
+            if best() < EXCELLENT:
+                return
+        if best() > GOOD_START:
+            yield from map(FrontEnd, split_descriptions(sample))
 
 
 def _all(data: Experience, front_end: FrontEnd, job: Job) -> NDArray[Any]:

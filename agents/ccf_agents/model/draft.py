@@ -56,6 +56,11 @@ class Draft:
         last = np.vstack([hidden(self.encoder, features[at : at + CHUNK]) for at in starts])
         return np.hstack([last.astype(features.dtype), features])
 
+    def last_strength(self) -> Array:
+        """The natural variance of each of those. Hidden units count as the strongest."""
+        units = self.encoder["head1"].shape[1] if "head0" in self.encoder else 0
+        return np.append(np.ones(units), self.front_end.strength)
+
     def spread(self) -> Array:
         """(outputs,) standard deviations; of angles, on the circle."""
         sample = self.outputs[thin(self.data.episodes.frames(), 20_000)]

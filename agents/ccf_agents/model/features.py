@@ -103,10 +103,13 @@ class FrontEnd:
 
 def _components(values: Array, most: int) -> tuple[Array, Array]:
     """The largest variances about zero that are more than rounding, and their directions."""
-    variance, basis = eigh(values.T @ values / len(values), driver="evd")
+    few = len(values) < values.shape[1]  # The samples' own products are then the smaller matrix.
+    products = values @ values.T if few else values.T @ values
+    variance, basis = eigh(products / len(values), driver="evd")
     variance, basis = variance[::-1][:most], basis[:, ::-1][:, :most]
     real = variance > 1e-11 * variance[0]
-    return variance[real], basis[:, real]
+    variance, basis = variance[real], basis[:, real]
+    return variance, values.T @ basis / np.sqrt(len(values) * variance) if few else basis
 
 
 def _chunk_length(observations: NDArray[Any]) -> int:

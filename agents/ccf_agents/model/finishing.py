@@ -30,8 +30,11 @@ from ccf_agents.model.request import Job
 CLEARLY_LESS = 0.8  # A richer model must bring the held-out error below this share.
 EXTRA_LAGS = 2
 POLISHES = 8
-QUIET_PLANT = 0.02  # A free run's error, as a share of the variance, that rules out much noise.
-GOOD_ENOUGH = 1e-4  # A free run's error, as a share of the variance, that ends the search.
+RELEARNINGS = 4
+# Errors of a free run, as shares of the variance.
+LOST = 0.3  # Such runs can teach the encoder nothing.
+QUIET_PLANT = 0.05  # It rules out much noise in the plant.
+GOOD_ENOUGH = 1e-4  # It ends the search for a better structure.
 
 
 def finish(draft: Draft, job: Job) -> Draft:
@@ -55,10 +58,26 @@ def _full_state(draft: Draft, job: Job) -> Draft:
 
 def _with_better_encoder(draft: Draft, job: Job) -> Draft:
     """If a linear plant has little noise of its own, its free runs can teach the encoder."""
-    share = _error(draft) / np.square(draft.spread()).mean()
-    if "signals" in draft.encoder or not long_enough(draft) or not 1e-9 < share < QUIET_PLANT:
+    if "signals" in draft.encoder or not long_enough(draft):
         return draft
-    return _better(draft, _step(job, maximise_likelihood, relearned(draft)), free_run_errors)
+    share = _free_run_share(draft)
+    for _ in range(RELEARNINGS if 1e-9 < share < LOST else 0):
+        trial = _step(job, maximise_likelihood, relearned(draft))
+        before, share = share, _free_run_share(trial)
+        # A large error may be the plant's own noise. Only a large gain shows that it was not.
+        if not share < (before if before < QUIET_PLANT else before / 2):
+            break
+        draft = trial
+        if share < 10 * GOOD_ENOUGH or share > CLEARLY_LESS * before:
+            break
+    return draft
+
+
+def _free_run_share(draft: Draft) -> float:
+    """Of the outputs' variance. Undoing their mix first keeps a lost direction from hiding."""
+    if draft.layout.outputs == draft.layout.memory:
+        draft = _unmixed(draft)
+    return _error(draft) / float(np.square(draft.spread()).mean())
 
 
 def _unmixed(draft: Draft) -> Draft:

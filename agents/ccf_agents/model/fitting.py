@@ -1,16 +1,15 @@
 """`fit`: from rollouts to a world model."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
 import torch
-from threadpoolctl import threadpool_limits
 
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.assembly import assemble
+from ccf_agents.model.hardware import check_device, limited_threads
 from ccf_agents.model.journal import open_journal
 from ccf_agents.model.learning import learn
 from ccf_agents.model.quality import FitWarning
@@ -47,11 +46,11 @@ def fit(
     """
     settings = FitSettings() if settings is None else settings
     request = Request.checked(rollouts, order, dynamics, view, periodic, seed, settings)
-    _check_device(settings.device)
+    check_device(settings.device)
     data = Experience.split(rollouts, settings.held_out, request.seed)
     described = repr(replace(request, settings=replace(settings, checkpoint=None, progress=False)))
     with (
-        _threads(settings.threads),
+        limited_threads(settings.threads),
         torch.enable_grad(),
         open_journal(settings.checkpoint, rollouts, described, settings.progress) as journal,
     ):
@@ -61,26 +60,3 @@ def fit(
     if quality.problems:
         warnings.warn(f"this model is doubtful: {'; '.join(quality.problems)}", FitWarning, 2)
     return model
-
-
-def _check_device(device: str) -> None:
-    try:
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise ValueError(
-            f'device must be "cpu", or a "cuda" or "mps" that this torch can use, not {device!r}'
-        ) from error
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    """Limit threads and flush denormal numbers, which are slow; then put both back."""
-    before, flushing = torch.get_num_threads(), float(torch.tensor(1e-30) * 1e-10) == 0
-    try:
-        with threadpool_limits(count):
-            torch.set_num_threads(count)
-            torch.set_flush_denormal(True)
-            yield
-    finally:
-        torch.set_flush_denormal(flushing)
-        torch.set_num_threads(before)

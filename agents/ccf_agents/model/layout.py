@@ -58,6 +58,11 @@ class Layout:
         """The chain that each canonical coordinate belongs to."""
         return np.repeat(np.arange(self.inputs), self.orders)
 
+    @property
+    def angles(self) -> NDArray[np.bool_]:
+        """Which entries of the latent are angles."""
+        return (np.arange(self.size) < self.memory) & self.periodic
+
     @cached_property
     def wiring(self) -> Parameters:
         """Constant matrices that act on v = [latent, input] from the right.

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ccf_agents.limits import MAX_ORDER
-from ccf_agents.model.beginning import relaxation, solve
+from ccf_agents.model.beginning import GOOD_START, relaxation, solve
 from ccf_agents.model.calibration import free_run_errors, held_out_error, with_sensor
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.finishing import canonical_fit
 from ccf_agents.model.outputs import measured_signals
 from ccf_agents.model.realization import linear_rows
-from ccf_agents.model.refinement import GOOD_START, trained_features
+from ccf_agents.model.refinement import trained_features
 from ccf_agents.model.request import Job
 from ccf_agents.model.start import RIDGES, robust_loss
 from ccf_agents.statespace import Array

@@ -21,10 +21,7 @@ LEAST_FLICKER = 0.004
 
 def descriptions(sample: NDArray[np.uint8]) -> Iterator[Parameters]:
     """Candidates for `blur`, simplest first, from a sample of (frames, height, width, channels)."""
-    spread = np.array([row.std(0, dtype=np.float32).max(-1) for row in sample.swapaxes(0, 1)])
-    quiet = np.quantile(spread, 0.1)
-    moving = spread >= quiet + 0.05 * (spread.max() - quiet)
-    parts = np.array_split(sample, min(len(sample), 30))
+    moving, parts = _moving(sample), np.array_split(sample, min(len(sample), 30))
     for width in WIDTHS:
         grid = _grid(moving, width)
         yield grid
@@ -33,15 +30,42 @@ def descriptions(sample: NDArray[np.uint8]) -> Iterator[Parameters]:
             yield grid | {"brightness": brightness.astype(np.float32)}
 
 
+def split_descriptions(sample: NDArray[np.uint8]) -> Iterator[Parameters]:
+    """Slower candidates, which blur what is brighter than the background apart from what is darker.
+
+    A light and a dark thing that come close cancel in one blur, and stay apart in two.
+    """
+    moving = _moving(sample)
+    background = np.array([np.median(row, axis=0) for row in sample.swapaxes(0, 1)], np.float32)
+    for width in WIDTHS[:2]:
+        yield _grid(moving, width) | {"background": background}
+
+
 def blur(p: Parameters, frames: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """(frames, height, width, channels) -> (frames, cells × channels)."""
-    count, height, width, channels = frames.shape
-    values = p["rows"] @ frames.reshape(count, height, -1).astype(np.float32)
-    blurred: NDArray[Any] = p["columns"] @ values.reshape(-1, width, channels)
-    blurred = blurred.reshape(count, -1)
+    """(frames, height, width, channels) -> (frames, cells × channels), or twice that if split."""
+    pixels = frames.astype(np.float32)
+    if "background" in p:
+        pixels -= p["background"]
+        whole, brighter = _blurred(p, pixels), _blurred(p, np.maximum(pixels, 0, out=pixels))
+        return np.hstack([brighter, brighter - whole])
+    blurred = _blurred(p, pixels)
     if "brightness" in p:
         blurred /= np.maximum(blurred @ p["brightness"], 0.2)
     return blurred
+
+
+def _blurred(p: Parameters, pixels: NDArray[np.float32]) -> NDArray[np.float32]:
+    count, height, width, channels = pixels.shape
+    values = p["rows"] @ pixels.reshape(count, height, -1)
+    blurred: NDArray[Any] = p["columns"] @ values.reshape(-1, width, channels)
+    return blurred.reshape(count, -1)
+
+
+def _moving(sample: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """(height, width): the pixels that vary clearly more than the quietest."""
+    spread = np.array([row.std(0, dtype=np.float32).max(-1) for row in sample.swapaxes(0, 1)])
+    quiet = np.quantile(spread, 0.1)
+    return np.asarray(spread >= quiet + 0.05 * (spread.max() - quiet))
 
 
 def _brightness(blurred: Array) -> Array | None:

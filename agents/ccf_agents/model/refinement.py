@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ccf_agents.model.as_written import as_written
-from ccf_agents.model.beginning import solve
+from ccf_agents.model.beginning import GOOD_START, solve
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.encoder import Head, remixed, with_head
 from ccf_agents.model.layout import Parameters
@@ -15,7 +15,6 @@ from ccf_agents.model.realization import canonical_gauge, linear_rows
 from ccf_agents.model.request import Job
 from ccf_agents.model.training import Plan, train
 
-GOOD_START = 0.02  # A held-out loss of the closed form that makes a network needless.
 CONVERGED = 3e-4
 ENCODER = ("head", "bias")
 

@@ -5,12 +5,13 @@ states do. Without noise in the plant, a window's inputs and one initial latent 
 """
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
-from ccf_agents.model.calibration import cover
+from ccf_agents.model.calibration import cover, free_run_errors, held_out_error
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.encoder import with_last_layer
 from ccf_agents.model.filtering import run_filter, transition
-from ccf_agents.model.realization import regress
+from ccf_agents.model.start import RIDGES, penalty
 
 PASSES = 3
 
@@ -28,9 +29,16 @@ def relearned(draft: Draft) -> Draft:
     if not np.abs(driven).max() < 1e6 * draft.spread().max():  # Too unstable to run free.
         return draft
     frames = windows[:, layout.delay :].ravel()
-    features, values = draft.last_features(frames).astype(np.float64), draft.outputs[frames]
-    for _ in range(PASSES):
-        initial = np.linalg.lstsq(free.T, (values.reshape(driven.shape) - driven).T)[0].T
-        slopes, intercept = regress(features, (driven + initial @ free).reshape(values.shape))
-        values = features @ slopes + intercept
-    return draft.but(encoder=with_last_layer(draft.encoder, np.vstack([slopes, intercept])))
+    features = np.column_stack([draft.last_features(frames), np.ones(len(frames))])
+    gram, projection = features.T @ features / len(frames), np.linalg.pinv(free) @ free
+
+    def at_ridge(ridge: float) -> Draft:
+        normal = cho_factor(gram + np.diag(penalty(gram, draft.last_strength(), ridge)))
+        values = draft.outputs[frames]
+        for _ in range(PASSES):
+            nearest = driven + (values.reshape(driven.shape) - driven) @ projection
+            weights = cho_solve(normal, features.T @ nearest.reshape(values.shape) / len(frames))
+            values = features @ weights
+        return draft.but(encoder=with_last_layer(draft.encoder, weights))
+
+    return min(map(at_ridge, RIDGES), key=lambda each: held_out_error(each, free_run_errors))

@@ -57,6 +57,11 @@ class Relaxation:
                 weights = (1 + squares[:, None] / (np.median(squares) + 1e-300)) ** -0.25
         return min(results, key=lambda solution: solution.loss)
 
+    def least_loss(self) -> float:
+        """On the training transitions: how much of them these features can explain at all."""
+        maps = self.solve(self.gram(np.ones((len(self.training), 1))), RIDGES[0])
+        return robust_loss(self.squares(self.training, maps))
+
     @cached_property
     def training(self) -> Index:
         return self.draft.data.training.windows(self.draft.layout.history + 1)
@@ -93,11 +98,9 @@ class Relaxation:
         if not layout.lags:
             chains = {order: self.chains(gram, ridge, order) for order in set(layout.orders)}
             return np.hstack([chains[n][..., i] for i, n in enumerate(layout.orders)])
-        free, penalty = (
-            len(gram) - layout.inputs,
-            np.tile(self._penalty(gram, ridge), layout.lags + 1),
-        )
-        normal = gram[:free, :free] + np.diag(np.pad(penalty, (0, free - len(penalty)), "edge"))
+        free = len(gram) - layout.inputs
+        ridges = np.tile(self._penalty(gram, ridge), layout.lags + 1)
+        normal = gram[:free, :free] + np.diag(np.pad(ridges, (0, free - len(ridges)), "edge"))
         return np.vstack([_solve(normal, gram[:free, free:]), -np.eye(layout.inputs)])
 
     def chains(self, gram: Array, ridge: float, order: int) -> Array:
@@ -125,8 +128,7 @@ class Relaxation:
         return np.asarray(np.concatenate(parts) / layout.inputs)
 
     def _penalty(self, gram: Array, ridge: float) -> Array:
-        rounding = 1e-12 * gram.diagonal()[: self._width].max()
-        return np.asarray(np.append(ridge / self.strength, 0) + rounding)
+        return penalty(gram, self.strength, ridge)
 
     def _functions(self, maps: Array) -> Array:
         """The functions behind `maps`, each chain moved so that its input row is centred."""
@@ -138,6 +140,12 @@ class Relaxation:
         functions = np.hstack([maps[:p], -maps[p : 2 * p, layout.rows]])
         functions[-1] -= np.append(levels[layout.chain_of], levels)
         return functions
+
+
+def penalty(gram: Array, strength: Array, ridge: float) -> Array:
+    """A ridge on features of these natural variances, then none on the bias."""
+    rounding = 1e-12 * gram.diagonal()[: len(strength) + 1].max()
+    return np.asarray(np.append(ridge / strength, 0) + rounding)
 
 
 def robust_loss(squares: Array) -> float:

@@ -15,11 +15,11 @@ from ccf_agents.model.objective import Batch, Objective
 from ccf_agents.model.own_encoder import OwnEncoder
 from ccf_agents.model.request import Job
 from ccf_agents.model.soap import Soap
+from ccf_agents.model.start import SHIFT_WEIGHT
 from ccf_agents.model.windows import Index
 
 ROUND = 400  # Steps between checkpoints.
 WARM_UP = 50
-SHIFT_WEIGHT = 5.0
 
 
 @dataclass(frozen=True)

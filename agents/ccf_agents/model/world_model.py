@@ -18,7 +18,7 @@ from ccf_agents.model.provenance import Provenance
 from ccf_agents.model.quality import Quality
 from ccf_agents.model.realization import impulse_response, realize
 from ccf_agents.model.units import Units, sensor_in_units
-from ccf_agents.statespace import Array, Dynamics, LinearDynamics, Sensor
+from ccf_agents.statespace import Array, Dynamics, LinearDynamics, Sensor, wrap
 from ccf_agents.storage import PathLike
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class WorldModel:
                 f"know the state, not {len(outputs)}"
             )
         predicted = self._run(outputs, actions)[0][len(outputs) :]
-        return (predicted + np.pi) % (2 * np.pi) - np.pi if self._layout.periodic else predicted
+        return wrap(predicted) if self._layout.periodic else predicted
 
     def filter(self, observations: ArrayLike, actions: ArrayLike) -> Array:
         """(k, size): the planning latent after each of an episode's first k observations."""
@@ -163,7 +163,7 @@ class WorldModel:
     @property
     def angles(self) -> NDArray[np.bool_]:
         """Which entries of the planning latent are angles."""
-        return (np.arange(self._layout.size) < self._layout.memory) & self._layout.periodic
+        return self._layout.angles
 
     @property
     def latent_covariance(self) -> Array:
@@ -182,16 +182,15 @@ class WorldModel:
         if not isinstance(dynamics, LinearDynamics):
             raise AttributeError(
                 "a nonlinear model has no A and B; use coefficients(latents), or "
-                "planning_dynamics.linearize(latent, action)"
+                "to_state_space(model) for its linearisation at rest"
             )
         if layout.lags:
             response = impulse_response(layout, self._dynamics, layout.delay + 4 * layout.size + 8)
             inputs = np.eye(sum(self.orders))[:, np.cumsum(self.orders) - 1]
             return realize(response[layout.delay :], self.orders)[0], inputs
         memory, oldest = slice(layout.memory), slice(layout.size - layout.inputs, None)
-        return dynamics.A[memory, memory], dynamics.A[
-            memory, oldest
-        ] if layout.delay else dynamics.B
+        B = dynamics.A[memory, oldest] if layout.delay else dynamics.B
+        return dynamics.A[memory, memory], B
 
     def _checked(self, observations: ArrayLike) -> NDArray[Any]:
         shape = self.observation_shape
