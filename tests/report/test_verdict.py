@@ -75,6 +75,7 @@ def test_a_good_fit_is_trusted(name, order, options):
     [
         ("Linear-n3d1", {}, 2, "state", Fault.ORDER_TOO_LOW, "3 or more"),
         ("Chain-m2d1", SIGNAL, 2, "position", Fault.ORDER_TOO_LOW, "4 or more"),
+        ("Chain-m2d1", POSITION, 2, "position", Fault.ORDER_TOO_LOW, "4 or more"),
         ("MassSpring", {}, 3, "state", Fault.ORDER_TOO_HIGH, "--order 2"),
         ("MassSpring", SIGNAL, 4, "position", Fault.ORDER_TOO_HIGH, "--order 2"),
         ("MassSpring", POSITION, 2, "state", Fault.POSITIONS_ONLY, "--view position"),
@@ -135,6 +136,28 @@ def test_a_log_of_another_run_is_not_trusted():
     rollouts = recorded("MassSpring", **SIGNAL)
     mixed_up = replace(rollouts, actions=rollouts.actions[::-1])
     assert report_on(mixed_up, 2, "position").faults == [Fault.NO_EFFECT]
+
+
+def test_an_input_that_was_not_logged_leaves_a_pattern():
+    rng, y = np.random.default_rng(0), [0.0]
+    u = rng.uniform(-1, 1, 2000)
+    for time, logged in enumerate(u):
+        y.append(0.8 * y[-1] + logged + np.sin(time) + np.sin(2.2 * time) + np.sin(0.4 * time))
+    rollouts = Rollouts.from_arrays([y], [u])
+    assert report_on(rollouts, 1, "position").faults == [Fault.PATTERN]
+
+
+def test_frames_of_pure_noise_form_no_chains():
+    rollouts = recorded("MassSpring")
+    noise = np.random.default_rng(0).integers(0, 256, rollouts.observations.shape, np.uint8)
+    assert report_on(replace(rollouts, observations=noise), 2).faults == [Fault.NO_CHAINS]
+
+
+def test_a_plant_ruled_by_its_noise_is_predicted_without_skill():
+    rng = np.random.default_rng(0)
+    u = rng.uniform(-1, 1, 4000)
+    y = np.append(0, u + 1.2 * rng.normal(size=len(u)))
+    assert report_on(Rollouts.from_arrays([y], [u]), 1, "position").faults == [Fault.NO_SKILL]
 
 
 def test_fresh_rollouts_judge_whole_and_another_scene_is_named():

@@ -98,7 +98,12 @@ def _too_low(rivals: Rivals) -> Finding | None:
         return None
     order = order_text(rival.model)
     why = f"The frames hold chains of order {order} too, so part of the state is left out."
-    if rival.clearly_better or rival.model.view == "position":
+    if rival.model.view == "position" and rival.own.sound:
+        why = (
+            f"A refit at order {order} predicts motion of which {percent(rival.beyond)} is not in "
+            "this model's latents, so some modes are left out."
+        )
+    elif rival.clearly_better or rival.model.view == "position":
         why = _comparison(f"A refit at order {order}", rival)
     return Finding(Fault.ORDER_TOO_LOW, why, f"Fit again with --order auto, or {order} or more.")
 

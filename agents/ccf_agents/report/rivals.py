@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.limits import MAX_ORDER
@@ -11,18 +12,21 @@ from ccf_agents.model.quality import FitWarning
 from ccf_agents.model.settings import FitSettings
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report.measures import Measures
-from ccf_agents.report.tracks import cut, inputs_at, whole
+from ccf_agents.report.regression import bends, explained, standard
+from ccf_agents.report.tracks import cut, follow_windows, inputs_at, whole
 
 MOST_FRAMES = 4000
 CLEARLY_LESS = 0.3  # A richer model must bring the error below this share.
 AS_GOOD = 1.25  # A simpler one may raise it by this factor,
 NEGLIGIBLE = 1e-6  # and by this share of the variance.
 FIRM = 0.25
+LEAST_BEYOND = 0.05
 
 View = Literal["state", "position"]
 
 
-class Rival(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Rival:
     measures: Measures
     own: Measures
     """Of the judged model, on the same windows."""
@@ -35,6 +39,23 @@ class Rival(NamedTuple):
     def clearly_better(self) -> bool:
         error, own = self.measures.prediction.error, self.own.prediction.error
         return error < CLEARLY_LESS * own and not self.measures.unskilled
+
+    @cached_property
+    def beyond(self) -> float:
+        """The share of its outputs' variance that the judged model's latents do not explain."""
+        tracks = self.measures.unseen
+        own = follow_windows(self.own.model, self.own.rollouts, tracks.frames)
+        latents, outputs = (
+            own.filtered.latents[:, tracks.known :],
+            tracks.outputs[:, tracks.known :],
+        )
+        curved = () if self.own.model.is_linear else (bends(latents),)
+        return 1 - explained(standard(outputs), latents, *curved)
+
+    @property
+    def sees_more(self) -> bool:
+        """Whether it predicts motion that the judged model knows nothing of."""
+        return max(LEAST_BEYOND, self.measures.prediction.error / CLEARLY_LESS) < self.beyond
 
     @property
     def as_good(self) -> bool:
@@ -64,8 +85,12 @@ class Rivals:
         if self._model.view == "state":
             rivals = () if self._own.broken_chains else self._fitted("state", [1])
             return next((rival for rival in rivals if rival.firm_chains), None)
-        rivals = () if self._own.sound else self._fitted("position", [1, 2])  # Modes come in pairs.
-        return next((rival for rival in rivals if rival.clearly_better), None)
+        if not self._own.sound:
+            rivals = self._fitted("position", [1, 2])  # Modes come in pairs.
+            return next((rival for rival in rivals if rival.clearly_better), None)
+        # Of several positions, an encoder can pick a mix in which some modes do not show.
+        rivals = () if self._model.sensor.periodic else self._fitted("position", [2], 1)
+        return next((rival for rival in rivals if rival.sees_more), None)
 
     def lower_order(self) -> Rival | None:
         steps = list(range(-1, -max(self._model.orders), -1))
@@ -85,20 +110,20 @@ class Rivals:
         rivals = self._fitted("position", [max(0, 2 - max(self._model.orders))])
         return next((rival for rival in rivals if rival.clearly_better), None)
 
-    def _fitted(self, view: View, steps: list[int]) -> Iterator[Rival]:
+    def _fitted(self, view: View, steps: list[int], more_outputs: int = 0) -> Iterator[Rival]:
         """Rivals whose every chain is longer by each of `steps`, where the data allows them."""
         for step in steps:
             orders = [max(1, order + step) for order in self._model.orders]
-            if sum(orders) <= MAX_ORDER and (rival := self._fit(view, orders)):
+            if sum(orders) <= MAX_ORDER and (rival := self._fit(view, orders, more_outputs)):
                 self.tried.append(rival)
                 yield rival
 
-    def _fit(self, view: View, orders: list[int]) -> Rival | None:
+    def _fit(self, view: View, orders: list[int], more_outputs: int) -> Rival | None:
         from ccf_agents.model.fitting import fit  # It imports torch.
 
         model, rollouts, same = self._model, self._rollouts, view == self._model.view
         settings = FitSettings(
-            outputs=len(model.sensor.C) if same and view == "position" else None,
+            outputs=len(model.sensor.C) + more_outputs if same and view == "position" else None,
             delay=model.delay if same and not self._own.broken_chains else None,
             held_out=model.provenance.held_out,
             max_steps=0,

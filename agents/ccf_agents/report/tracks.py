@@ -37,6 +37,8 @@ class Filtered(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Tracks:
     model: WorldModel
+    frames: Index
+    """(windows, time): their numbers in the rollouts."""
     outputs: Array
     """(windows, time, outputs): `encode` of the frames."""
     novelty: Array
@@ -54,14 +56,20 @@ class Tracks:
 
 def follow(model: WorldModel, rollouts: Rollouts, stretches: Stretches) -> Tracks:
     """Cut `stretches` into windows of one length, and follow each."""
-    memory, outputs = len(linearize(model).plant), len(model.sensor.C)
-    known = model.delay + -(-memory // outputs) - 1
-    windows = cut(stretches, known)
+    return follow_windows(model, rollouts, cut(stretches, _known(model)))
+
+
+def follow_windows(model: WorldModel, rollouts: Rollouts, windows: Index) -> Tracks:
     seen, novelty = model.inspect(rollouts.observations[windows.ravel()])
     seen, inputs = seen.reshape(*windows.shape, -1), inputs_at(rollouts, windows)
     with np.errstate(all="ignore"):
         filtered = _filter(model, seen, inputs)
-    return Tracks(model, seen, novelty.reshape(windows.shape), inputs, filtered, known)
+    novelty = novelty.reshape(windows.shape)
+    return Tracks(model, windows, seen, novelty, inputs, filtered, _known(model))
+
+
+def _known(model: WorldModel) -> int:
+    return model.delay + -(-len(linearize(model).plant) // len(model.sensor.C)) - 1
 
 
 def whole(rollouts: Rollouts) -> Stretches:
