@@ -1,19 +1,16 @@
 """Scores of named trials, saved as they come, so that a stopped benchmark goes on from there."""
 
 import json
-import os
-import platform
 import warnings
 from collections.abc import Callable, Iterable
-from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any
 
-from ccf_agents import Rollouts, WorldModel, fit
-from ccf_agents.model.quality import FitWarning
+from ccf_agents import FitWarning, Rollouts, WorldModel, fit
 from ccf_agents.storage import atomic_write
 from ccf_agents.terminal import say
+from ccf_benchmarks.records import hardware, rounded, versions
 
 FORMAT_VERSION = 1
 
@@ -31,7 +28,7 @@ class Ledger:
         trials = self._read()
         if name in trials and (name in self._done or not self._again):
             return trials[name]
-        scores = {key: _short(value) for key, value in measure().items()}
+        scores = {key: rounded(value, 6) for key, value in measure().items()}
         say(f"{name}: " + ", ".join(f"{key} {value}" for key, value in scores.items()), "dim")
         self._done.add(name)
         self._write(self._read() | {name: scores})
@@ -53,7 +50,9 @@ class Ledger:
 
     def _write(self, trials: dict[str, Scores]) -> None:
         lines = [f"  {json.dumps(name)}: {json.dumps(trials[name])}" for name in sorted(trials)]
-        head = json.dumps({"format": FORMAT_VERSION, "machine": _machine()})[:-1]
+        head = json.dumps(
+            {"format": FORMAT_VERSION, "hardware": hardware(), "versions": versions()}
+        )[:-1]
         with atomic_write(self._path) as temporary:
             temporary.write_text(head + ', "trials": {\n' + ",\n".join(lines) + "\n}}\n")
 
@@ -74,12 +73,3 @@ def matching(names: Iterable[str], only: tuple[str, ...]) -> list[str]:
         if not any(text in name for name in names):
             raise ValueError(f"no row matches {text!r}; the rows are {', '.join(names)}")
     return [name for name in names if not only or any(text in name for text in only)]
-
-
-def _short(value: Any) -> Any:
-    return float(f"{value:.6g}") if isinstance(value, float) else value
-
-
-def _machine() -> dict[str, Any]:
-    versions = {name: version(name) for name in ("ccf-gym", "numpy", "torch", "gymnasium")}
-    return {"cpu": platform.machine(), "cores": os.cpu_count(), **versions}

@@ -13,25 +13,9 @@ from scipy.optimize import linear_sum_assignment
 from ccf_agents.data.excitation import Policy
 from ccf_agents.limits import check_count
 from ccf_agents.statespace import Array, Dynamics, LinearDynamics
+from ccf_benchmarks.episodes import play_singly
 from ccf_benchmarks.oracle import Oracle, ccf_env
-from ccf_benchmarks.trivial_agents import IdleAgent, RandomAgent
 from ccf_gym.systems import LinearSystem
-
-__all__ = [
-    "EVALUATION_SEED",
-    "IdleAgent",
-    "ModelScores",
-    "RandomAgent",
-    "coefficient_error",
-    "cost_ratio",
-    "episode_costs",
-    "fresh_transitions",
-    "mcc",
-    "pole_error",
-    "rescaled_coefficients",
-    "score_model",
-    "smallest_canonical_correlation",
-]
 
 EPISODES = 50
 # `collect` resets with seeds below 2**31, so it can never have seen these episodes.
@@ -86,16 +70,7 @@ def episode_costs(
     env: gym.Env[Any, Any], agent: Policy, episodes: int = EPISODES, *, seed: int = EVALUATION_SEED
 ) -> Array:
     """Minus the return of each episode. Pass another first `seed` for anything that is tuned."""
-    costs = np.zeros(check_count("episodes", episodes, _MAX_EPISODES))
-    for episode in range(episodes):
-        obs, _ = env.reset(seed=seed + episode)
-        memory, ended = None, False
-        while not ended:
-            action, memory = agent.predict(obs, state=memory, deterministic=True)
-            obs, reward, terminated, truncated, _ = env.step(action)
-            costs[episode] -= float(reward)
-            ended = terminated or truncated
-    return costs
+    return play_singly(env, agent, check_count("episodes", episodes, _MAX_EPISODES), seed).costs
 
 
 def cost_ratio(

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from ccf_agents import pixel_env
-from ccf_benchmarks.scoring import IdleAgent, episode_costs
+from ccf_benchmarks import IdleAgent, episode_costs
+from ccf_benchmarks.episodes import play_batch, play_singly
 from ccf_benchmarks.sweep.baselines import Baseline
-from ccf_benchmarks.sweep.evaluation import play_batch, play_singly
 from ccf_benchmarks.sweep.execution import execute
 from ccf_benchmarks.sweep.networks import _blocks
 from ccf_benchmarks.sweep.plans import plan_runs

@@ -113,3 +113,10 @@ def test_only_whole_results_are_reused_and_pruning_spares_other_runs(tmp_path, c
     assert "Deleted 2 older" in sweep("--seeds", "0", "--episodes", "3", "--prune")
     kept = [(r["run"]["seed"], r["run"]["episodes"]) for r in store.load_all(tmp_path)]
     assert sorted(kept) == [(0, 3), (0, 3), (1, 2)]
+
+
+@pytest.mark.parametrize("supported", [True, False])
+def test_baselines_use_bfloat16_only_where_it_is_fast(monkeypatch, supported):
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: supported, raising=False)
+    _, run = plan_runs({"envs": ["CCF-MassSpring-v0"], "agents": ["ppo-pixels"], "seeds": [0]})
+    assert run.settings["bfloat16"] is supported

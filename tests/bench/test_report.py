@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from scipy.stats import trim_mean
 
+from ccf_benchmarks import markdown
 from ccf_benchmarks.cli import main
 from ccf_benchmarks.sweep import store
 from ccf_benchmarks.sweep.execution import execute
 from ccf_benchmarks.sweep.plans import plan_runs
-from ccf_benchmarks.sweep.report import markdown, tables
+from ccf_benchmarks.sweep.report import tables
 from ccf_benchmarks.sweep.report.curves import read_benchmark
 from ccf_benchmarks.sweep.report.statistics import Costs, estimate, interquartile_mean
 from ccf_benchmarks.sweep.report.verdicts import verdicts

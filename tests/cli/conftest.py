@@ -4,7 +4,6 @@ import gymnasium as gym
 import pytest
 
 from ccf_agents import collect, fit
-from ccf_agents.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -17,18 +16,7 @@ def spring_files(tmp_path_factory):
 
 
 @pytest.fixture
-def ccf(capsys, tmp_path, monkeypatch, spring_files):
-    """Run `ccf` beside spring.rollouts and spring.model; return its status and what it printed."""
+def ccf(ccf, tmp_path, spring_files):
+    """Run a line of `ccf` beside spring.rollouts and spring.model."""
     shutil.copytree(spring_files, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        try:
-            main(line.split())
-            status = 0
-        except SystemExit as stop:
-            status = stop.code
-        printed = capsys.readouterr()
-        return status, printed.out + printed.err
-
-    return run
+    return lambda line: ccf(*line.split())

@@ -8,10 +8,10 @@ import numpy as np
 import pygame
 import pytest
 
-from ccf_agents import WorldModel
+from ccf_agents import Rollouts, WorldModel
 from ccf_agents.cli import players, watching
+from ccf_benchmarks import IdleAgent, episode_costs
 from ccf_benchmarks.oracle import Oracle
-from ccf_benchmarks.scoring import IdleAgent, episode_costs
 
 SPRING = "play CCF-MassSpring-v0 --options image_size=24"
 
@@ -106,3 +106,12 @@ def test_bad_input_is_one_line(ccf, line, message):
     assert (status, printed.count("\n")) == (1, 1)
     assert message in printed
     assert not Path("a.gif").exists()
+
+
+def test_collecting_under_a_models_controller_keeps_the_plant_near_rest(ccf):
+    line = "collect CCF-MassSpring-v0 --options image_size=24 --steps 200 --out "
+    assert ccf(line + "random")[0] == ccf(line + "held --policy spring.model --dither 0.5")[0] == 0
+    random, held = (
+        Rollouts.load(name).rewards.reshape(-1, 20)[:, -1] for name in ("random", "held")
+    )
+    assert held.mean() > 0.1 * random.mean()

@@ -7,9 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import minimize
 
 from ccf_agents.control import ControlSettings
+from ccf_benchmarks import IdleAgent, RandomAgent, episode_costs
 from ccf_benchmarks.oracle import Oracle
 from ccf_benchmarks.pendulum_optimum import PendulumOptimum
-from ccf_benchmarks.scoring import IdleAgent, RandomAgent, episode_costs
 from ccf_gym.registry import ENV_IDS
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ccf_benchmarks import scoring
+from ccf_benchmarks import IdleAgent, scoring
 from ccf_gym.systems.linear import draw_linear
 from stand_ins import env_and_model, linear
 
@@ -72,4 +72,4 @@ def test_episode_costs_are_the_tasks_cost_on_fixed_episodes():
     plant, state, expected = env.unwrapped, env.reset(seed=2**32 + 1)[1]["state"], 0.0
     for _ in range(50):
         expected, state = expected + state @ plant.task.Q @ state, plant.system.A @ state
-    assert scoring.episode_costs(env, scoring.IdleAgent(env), 2)[1] == pytest.approx(expected)
+    assert scoring.episode_costs(env, IdleAgent(env), 2)[1] == pytest.approx(expected)

@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 from ccf_agents import Rollouts
-from ccf_agents.cli import main
 
 
 class Accumulator(gym.Env):
@@ -60,20 +59,3 @@ def assert_same():
         assert first.observations.dtype == second.observations.dtype
 
     return check
-
-
-@pytest.fixture
-def ccf(capsys, tmp_path, monkeypatch):
-    """Run `ccf` in an empty folder; return its status and what it printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        try:
-            main([str(argument) for argument in arguments])
-            status = 0
-        except SystemExit as stop:
-            status = stop.code
-        printed = capsys.readouterr()
-        return status, printed.out + printed.err
-
-    return run

@@ -46,3 +46,10 @@ def test_commands_reach_our_envs_directly_and_others_through_pictures():
 def test_options_are_literals_or_text():
     parsed = parse_options(["system-seed=3", "view=position", "a=false", "b=(1,2.5)"])
     assert parsed == {"system_seed": 3, "view": "position", "a": False, "b": (1, 2.5)}
+
+
+def test_shrink_takes_grey_pictures_and_refuses_floats():
+    grey = np.kron(np.arange(6).reshape(2, 3), np.ones((4, 4))).astype(np.uint8)
+    np.testing.assert_array_equal(shrink(grey, 3), np.arange(6).reshape(2, 3))
+    with pytest.raises(ValueError, match="not float64 of shape"):
+        shrink(grey / 255)

@@ -19,10 +19,10 @@ def test_ccf_envs_lists_and_filters(capsys):
 def test_speed_rows_count_frames_beside_their_peers():
     ticks = iter(range(1000))  # every call seems to take one second
     rows = measure_envs(seconds=1, env_ids=["CCF-Docking-v0"], clock=lambda: next(ticks))
-    assert [tuple(row) for row in rows] == [
-        ("CCF-Docking-v0", 1, "64x64", 1, 5_000),
-        ("Pendulum-v1, rendered", 1, "500x500", 1, None),
-        ("copy of the frame", 1, "64x64", 1, None),
-        ("CCF-Docking-v0", 256, "64x64", 256, 25_000),
-        ("copy of the frames", 256, "64x64", 256, None),
+    assert [(row.what, row.value, row.at_least) for row in rows] == [
+        ("CCF-Docking-v0, 1 x 64x64", 1, 5_000),
+        ("peer: Pendulum-v1, rendered, 1 x 500x500", 1, None),
+        ("peer: copy of the frame, 1 x 64x64", 1, None),
+        ("CCF-Docking-v0, 256 x 64x64", 256, 25_000),
+        ("peer: copy of the frames, 256 x 64x64", 256, None),
     ]

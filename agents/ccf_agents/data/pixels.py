@@ -35,7 +35,7 @@ def pixel_env(
         raise ValueError(f'pixel_env needs render_mode "rgb_array", not {kwargs["render_mode"]!r}')
     env = make_or_explain(env_id, **kwargs)
     try:
-        with _without_display():
+        with without_display():
             return Pixels(env, action_repeat, size)
     except BaseException:
         env.close()
@@ -56,7 +56,7 @@ def make_or_explain(env_id: str, **kwargs: Any) -> gym.Env[Any, Any]:
 
 
 @contextmanager
-def _without_display() -> Iterator[None]:
+def without_display() -> Iterator[None]:
     """Where there is no screen, keep SDL from searching for one and complaining."""
     chosen = {"DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"} & set(os.environ)
     if chosen or not sys.platform.startswith("linux"):

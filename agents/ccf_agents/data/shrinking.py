@@ -5,11 +5,21 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from ccf_agents.limits import MAX_IMAGE_SIDE, check_count
+
 SIZE = 64
 
 
-def shrink(picture: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
-    """Return a (height, width, channels) picture whose longer side is at most `size`."""
+def shrink(picture: NDArray[np.uint8], size: int = SIZE) -> NDArray[np.uint8]:
+    """A (height, width[, channels]) picture with no side above `size`, as imports have them."""
+    picture, size = np.asarray(picture), check_count("size", size, MAX_IMAGE_SIDE)
+    if picture.dtype != np.uint8 or picture.ndim not in (2, 3) or not picture.size:
+        raise ValueError(
+            "picture must be uint8 of shape (height, width) or (height, width, channels), "
+            f"not {picture.dtype} of shape {picture.shape}"
+        )
+    if picture.ndim == 2:
+        return shrink(picture[..., None], size)[..., 0]
     height, width, channels = picture.shape
     scale = size / max(height, width)
     if scale >= 1:

@@ -27,6 +27,7 @@ def run(
         no_videos: Leave them out of the page.
         overwrite: Replace OUT and CSV.
     """
+    from ccf_benchmarks.markdown import update as update_page
     from ccf_benchmarks.sweep.report import curves, markdown, page, spreadsheet
 
     for path in filter(None, (out, csv)):
@@ -34,7 +35,7 @@ def run(
     benchmark = curves.read_benchmark(results)
     sections = markdown.sections(benchmark)
     for path in update:
-        markdown.update(path, sections)
+        update_page(path, sections)
     if csv:
         spreadsheet.write_csv(benchmark, csv)
     if out:

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from ccf_agents.cli.outputs import check_output
 from ccf_agents.terminal import say, show
+from ccf_benchmarks import markdown
 from ccf_benchmarks.speed import record
 from ccf_benchmarks.speed.rows import Row, as_table
 
@@ -38,7 +39,6 @@ def run(
             <!-- /speed --> with the tables of all parts, those kept in OUT included.
     """
     from ccf_benchmarks.sweep.execution import one_thread
-    from ccf_benchmarks.sweep.report import markdown
 
     for path in filter(None, (out, *update)):
         check_output(path, overwrite=True)
@@ -56,7 +56,7 @@ def run(
 
 
 def _measure(part: Part, large: bool) -> Iterable[Row]:
-    from ccf_benchmarks.speed import latency, learning, scaling, startup
+    from ccf_benchmarks.speed import envs, latency, learning, scaling, startup
 
     measures: dict[Part, Callable[[], Iterable[Row]]] = {
         "fit": learning.measure_fit,
@@ -65,25 +65,15 @@ def _measure(part: Part, large: bool) -> Iterable[Row]:
         "nonlinear": latency.measure_nonlinear,
         "startup": startup.measure_startup,
         "scaling": lambda: scaling.measure_scaling(scaling.SIZES + (scaling.LARGE,) * large),
-        "envs": _envs,
+        "envs": envs.measure_envs,
     }
     return measures[part]()
 
 
-def _envs() -> Iterable[Row]:
-    from ccf_benchmarks.speed.envs import measure_envs
-
-    for row in measure_envs():
-        what = f"{'' if row.target else 'peer: '}{row.name}, {row.envs} x {row.frame}"
-        yield Row(what, row.frames_per_second, "frames/s", at_least=row.target)
-
-
 def _markdown(found: record.Parts) -> str:
-    from ccf_benchmarks.sweep.report.markdown import table
-
     processors = sorted({part["hardware"]["cpu"] for part in found.values()})
     tables = [
-        f"### {title}\n\n{table(as_table(record.rows_of(found[part])))}"
+        f"### {title}\n\n{markdown.table(as_table(record.rows_of(found[part])))}"
         for part, title in _TITLES.items()
         if part in found
     ]

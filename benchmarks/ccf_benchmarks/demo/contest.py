@@ -2,22 +2,22 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import gymnasium as gym
-import torch
 
 from ccf_agents import MPCAgent, WorldModel, collect, fit
 from ccf_agents.data.excitation import Policy
 from ccf_agents.terminal import say
+from ccf_benchmarks.episodes import Outcome, play_batch, play_singly
 from ccf_benchmarks.oracle import Oracle
-from ccf_benchmarks.scoring import EPISODES, EVALUATION_SEED, IdleAgent, ModelScores, score_model
+from ccf_benchmarks.scoring import EPISODES, EVALUATION_SEED, ModelScores, score_model
 from ccf_benchmarks.sweep.baselines import Baseline
-from ccf_benchmarks.sweep.evaluation import Outcome, play_batch, play_singly
 from ccf_benchmarks.sweep.execution import one_thread
 from ccf_benchmarks.sweep.setups import tuned_setup
+from ccf_benchmarks.trivial_agents import IdleAgent
 
 ENV_ID = "CCF-Linear-n3d2-v0"
 ORDER = 3
@@ -67,17 +67,12 @@ def hold_contest(system_seed: int, seed: int, steps: int, ppo_steps: int) -> Con
 
 def _ppo(system_seed: int, seed: int, budget: int) -> Entry:
     began = time.perf_counter()
-    setup = replace(tuned_setup("ppo"), bfloat16=_has_bfloat16())
+    setup = tuned_setup("ppo")
     ppo = Baseline(partial(make_env, system_seed), setup, budget, seed)
     while ppo.transitions < budget and time.perf_counter() - began < PPO_SECONDS:
         ppo.learn(ppo.transitions + setup.rollout)
     seconds = time.perf_counter() - began
     return Entry("PPO on pixels", _play(system_seed, ppo), ppo.transitions, seconds)
-
-
-def _has_bfloat16() -> bool:
-    """Without the instructions for it, bfloat16 is many times slower than float32."""
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
 def _play(system_seed: int, policy: Policy) -> Outcome:

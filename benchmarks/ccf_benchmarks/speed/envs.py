@@ -3,27 +3,20 @@
 import time
 from collections.abc import Callable, Sequence
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-import ccf_gym  # noqa: F401  (registers our ids)
+from ccf_agents.data.pixels import without_display
+from ccf_benchmarks.speed.rows import Row
 
 SCENES = ("CCF-Linear-n3d2-v0", "CCF-MassSpring-v0", "CCF-Chain-m4d2-v0", "CCF-Docking-v0")
 BATCH = 256
 SINGLE_TARGET = 5_000
 BATCH_TARGET = 25_000
 ROUNDS = 5
-
-
-class Row(NamedTuple):
-    name: str
-    envs: int
-    frame: str  # height x width
-    frames_per_second: float
-    target: int | None  # None for the peers
 
 
 def measure_envs(
@@ -40,11 +33,12 @@ def measure_envs(
     def row(name: str, envs: int, work: Callable[[], Any], target: int | None = None) -> Row:
         height, width = work().shape[-3:-1]
         rate = np.median([_calls_per_second(work, seconds / ROUNDS, clock) for _ in range(ROUNDS)])
-        return Row(name, envs, f"{height}x{width}", envs * float(rate), target)
+        what = f"{'' if target else 'peer: '}{name}, {envs} x {height}x{width}"
+        return Row(what, envs * float(rate), "frames/s", at_least=target)
 
     with threadpool_limits(1):
         rows = [row(name, 1, _stepper(gym.make(name)), SINGLE_TARGET) for name in env_ids]
-        with gym.make("Pendulum-v1", render_mode="rgb_array") as pendulum:
+        with without_display(), gym.make("Pendulum-v1", render_mode="rgb_array") as pendulum:
             rendered = gym.wrappers.AddRenderObservation[Any, Any, Any](pendulum)
             rows.append(row("Pendulum-v1, rendered", 1, _stepper(rendered)))
         frames = _batch_stepper(env_ids[0])()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ccf_agents.storage import atomic_write
-from ccf_benchmarks import machine
+from ccf_benchmarks.records import hardware, rounded, versions
 from ccf_benchmarks.speed.rows import Row
 
 KIND = "ccf-bench speed 1"
@@ -31,9 +31,9 @@ def read_parts(path: Path | None) -> Parts:
 def as_part(rows: Sequence[Row]) -> dict[str, Any]:
     return {
         "date": datetime.now(UTC).date().isoformat(),
-        "hardware": machine.hardware(),
-        "versions": machine.versions("do-mpc"),
-        "rows": [{name: _short(value) for name, value in row._asdict().items()} for row in rows],
+        "hardware": hardware(),
+        "versions": versions("do-mpc"),
+        "rows": [{name: rounded(value) for name, value in row._asdict().items()} for row in rows],
     }
 
 
@@ -44,7 +44,3 @@ def rows_of(part: dict[str, Any]) -> list[Row]:
 def write_parts(path: Path, parts: Parts) -> None:
     with atomic_write(path) as temporary:
         temporary.write_text(json.dumps({"kind": KIND, "parts": parts}, indent=1) + "\n")
-
-
-def _short(value: Any) -> Any:
-    return float(f"{value:.4g}") if isinstance(value, float) else value

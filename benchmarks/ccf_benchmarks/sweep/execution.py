@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
-from ccf_benchmarks import machine
+from ccf_agents.model.hardware import limited_threads
+from ccf_benchmarks.records import hardware, rounded, versions
 from ccf_benchmarks.sweep.evaluation import Learned
 from ccf_benchmarks.sweep.methods import find_method
 from ccf_benchmarks.sweep.probes import score_encoder
@@ -25,8 +25,8 @@ def execute(run: Run) -> Result:
         points, actions = zip(*evaluations(run), strict=True)
     return {
         "finished": datetime.now(UTC).isoformat(timespec="milliseconds"),
-        "hardware": machine.hardware(run.device),
-        "versions": machine.versions(),
+        "hardware": hardware(run.device),
+        "versions": versions(),
         "actions": actions[-1],
         "points": list(points),
     }
@@ -43,23 +43,19 @@ def evaluations(run: Run) -> Iterator[tuple[dict[str, Any], list[list[float]]]]:
                 return
             spent = spent * learned.continued + _clocks() - started
             point, actions = _evaluate(run, learned)
-        point |= {"seconds": _short(spent[0]), "wall_seconds": _short(spent[1])}
+        point |= {"seconds": rounded(spent[0]), "wall_seconds": rounded(spent[1])}
         yield point | {"warnings": sorted({each.category.__name__ for each in warned})}, actions
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """One thread, without denormal numbers or the checks of torch's distributions."""
-    threads, checked = torch.get_num_threads(), torch.distributions.Distribution._validate_args
+    checked = torch.distributions.Distribution._validate_args
     try:
-        with threadpool_limits(1):
-            torch.set_num_threads(1)
-            torch.set_flush_denormal(True)
+        with limited_threads(1):
             torch.distributions.Distribution.set_default_validate_args(False)
             yield
     finally:
-        torch.set_num_threads(threads)
-        torch.set_flush_denormal(False)
         torch.distributions.Distribution.set_default_validate_args(checked)
 
 
@@ -68,17 +64,13 @@ def _evaluate(run: Run, learned: Learned) -> tuple[dict[str, Any], list[list[flo
     if not np.isfinite(outcome.costs).all():
         raise ValueError(f"some episodes' costs are not finite at {learned.transitions} steps")
     point: dict[str, Any] = {"transitions": learned.transitions}
-    point["costs"] = [_short(cost, 5) for cost in outcome.costs]
+    point["costs"] = [rounded(cost, 5) for cost in outcome.costs]
     if learned.encode is not None and run.world.shows_state:
         scores = score_encoder(run.world.make(), learned.encode, run.first_episode)
-        point["scores"] = {name: _short(score, 5) for name, score in scores.items()}
+        point["scores"] = {name: rounded(score, 5) for name, score in scores.items()}
     actions = outcome.actions.astype(np.float32)  # The shortest digits that give these back.
     return point, [[float(str(value)) for value in action] for action in actions]
 
 
 def _clocks() -> Any:
     return np.array([time.process_time(), time.perf_counter()])
-
-
-def _short(value: float, digits: int = 4) -> float:
-    return float(f"{value:.{digits}g}")

@@ -11,9 +11,10 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 from ccf_agents import FitSettings, MPCAgent, Rollouts, WorldModel, collect, fit
 from ccf_agents.data.excitation import Policy
 from ccf_agents.export import LatentObservation
+from ccf_benchmarks.episodes import Outcome, play_batch, play_singly
 from ccf_benchmarks.oracle import ccf_env
 from ccf_benchmarks.sweep.baselines import Baseline
-from ccf_benchmarks.sweep.evaluation import Encode, Learned, Outcome, play_batch, play_singly
+from ccf_benchmarks.sweep.evaluation import Encode, Learned
 from ccf_benchmarks.sweep.linear_models import RegressedModel
 from ccf_benchmarks.sweep.runs import Run
 from ccf_benchmarks.sweep.senses import Senses

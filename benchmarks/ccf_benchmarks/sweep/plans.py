@@ -6,10 +6,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ccf_agents.cli.environment import parse_options
 from ccf_agents.limits import MAX_TRANSITIONS, check_count
+from ccf_agents.model import hardware
 from ccf_benchmarks.scoring import EPISODES, EVALUATION_SEED
 from ccf_benchmarks.sweep.methods import find_method
 from ccf_benchmarks.sweep.runs import Run
@@ -55,7 +54,7 @@ def plan_runs(plan: Plan, device: str = "cpu", *, check_device: bool = True) -> 
     shared = {
         "episodes": check_count("episodes", plan["episodes"], _MAX_EPISODES),
         "first_episode": check_count("first_episode", plan["first_episode"], 2**62, 0),
-        "device": _checked_device(device) if check_device else device,
+        "device": hardware.check_device(device) if check_device else device,
     }
     entries = [{"envs": plan["envs"]} | entry for entry in agent_entries(plan)]
     used = list(dict.fromkeys(env for entry in entries for env in _texts(entry["envs"])))
@@ -138,13 +137,3 @@ def _check_names(runs: list[Run]) -> None:
         if str(run) in seen:
             raise ValueError(f"two different agents on {run.world.label} are named {run.agent!r}")
         seen.add(str(run))
-
-
-def _checked_device(device: str) -> str:
-    try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ValueError(
-            f'device must be "cpu", or a "cuda" or "mps" that this machine has, not {device!r}'
-        ) from error
-    return device

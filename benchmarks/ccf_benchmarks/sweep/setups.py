@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
+import torch
+
 from ccf_agents.limits import check_count
 
 Algorithm = Literal["ppo", "sac", "td3"]
@@ -26,8 +28,8 @@ class Setup:
     """Of the picture encoder's output."""
     frames: int = 2
     """Stacked where one frame does not show the state."""
-    bfloat16: bool = True
-    """In the picture encoder. Turn it off on a CPU that has no instructions for it."""
+    bfloat16: bool = False
+    """In the picture encoder. Without a CPU's instructions for it, it is many times slower."""
     normalize_rewards: bool = True
     envs: int = 1
     rollout: int = 500
@@ -80,8 +82,12 @@ _ON_PENDULUM: dict[Algorithm, dict[str, Any]] = {
 
 
 def tuned_setup(algorithm: Algorithm, sight: str = "pixels", env_id: str = "") -> Setup:
-    """The settings behind the published results."""
+    """The settings behind the published results, in the precision that is faster on this CPU."""
     chosen = _TUNED[algorithm] | (_ON_PENDULUM[algorithm] if env_id == "Pendulum-v1" else {})
     if sight == "pixels" and algorithm != "ppo":
         chosen["batch_size"] = 64
-    return Setup(algorithm=algorithm, **chosen)
+    return Setup(algorithm=algorithm, bfloat16=_has_bfloat16(), **chosen)
+
+
+def _has_bfloat16() -> bool:
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())

@@ -1,4 +1,4 @@
-"""The hardware and the versions behind a published figure."""
+"""What every file of results records alike: hardware, versions and rounded figures."""
 
 import os
 import platform
@@ -27,6 +27,11 @@ def versions(*further: str) -> dict[str, str]:
         except PackageNotFoundError:
             continue
     return found
+
+
+def rounded(value: Any, digits: int = 4) -> Any:
+    """A float to so many significant digits; anything else as it is."""
+    return float(f"{value:.{digits}g}") if isinstance(value, float) else value
 
 
 def _processor() -> str:
