@@ -10,6 +10,7 @@ from ccf_agents import FitSettings, WorldModel, collect, fit
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.pictures import blur, split_descriptions
 from ccf_benchmarks import score_model
+from ccf_benchmarks.sweep.quick_pendulum import QuickPendulum
 from foreign_env import PAPER, X, Y
 
 CLOSED_FORM = FitSettings(max_steps=0)
@@ -67,3 +68,16 @@ def test_a_few_frames_need_no_network(monkeypatch):
     env = gym.make("ccf_gym:CCF-Linear-n3d2-v0", system_seed=100)
     model = fit(collect(env, 250, seed=100), 3, seed=100)
     assert score_model(env, model, 20, seed=1000).mcc > 0.999
+
+
+def test_an_angle_is_interpolated_across_a_gap_in_the_data():
+    """These swings skip the top of the circle, where an unregularised encoder is 0.2 rad off."""
+    env = QuickPendulum()
+    rollouts = replace(collect(env, 1000, seed=101), rewards=None)
+    model = fit(rollouts, 2, dynamics="nonlinear", view="position", periodic=True, seed=101)
+    angles, frames = np.linspace(-0.5, 0.5, 41), []
+    for angle in angles:
+        env.unwrapped.state = np.array([angle, 0.0])
+        frames.append(env.observation(None))
+    found = np.unwrap(model.encode(np.array(frames))[:, 0])
+    assert np.abs(found - np.polyval(np.polyfit(angles, found, 1), angles)).max() < 0.05

@@ -14,7 +14,7 @@ from ccf_agents.control.problem import Problem
 from ccf_agents.control.search import manoeuvres, typical_points
 from ccf_agents.statespace import Array
 
-_STARTS = 800
+_STARTS = 3000
 _SNAPSHOTS = 5  # nodes per start, one move apart
 _MOVE = 4  # steps for which an input is held; long moves are blurred less by interpolation
 _SWEEPS = 30

@@ -11,7 +11,7 @@ from ccf_agents.model.encoder import angles
 from ccf_agents.model.layout import Parameters
 from ccf_agents.model.leastsquares import minimise
 from ccf_agents.model.realization import regress
-from ccf_agents.model.start import Solution, robust_loss
+from ccf_agents.model.start import Solution, penalty, robust_loss
 from ccf_agents.model.straightening import (
     by_appearance,
     by_motion,
@@ -24,6 +24,7 @@ from ccf_agents.statespace import Array
 STRIDE_ANGLE = 0.8  # Between the frames compared, so that unevenness outweighs noise.
 LONGEST_STRIDE = 12
 MOST_WINDOWS = 10_000
+RIDGE = 3e-6  # Without it the encoder leaps across angles that the data skips.
 
 
 def circle_start(draft: Draft) -> Solution:
@@ -67,7 +68,10 @@ def _angles(draft: Draft, weights: Array, frames: Index) -> Array:
 
 def _onto_circles(draft: Draft, frames: Index, turned: Array) -> Array:
     points = np.dstack([np.cos(turned), np.sin(turned)]).reshape(len(turned), -1)
-    return np.vstack(regress(draft.features[frames].astype(np.float64), points))
+    features = np.column_stack([draft.features[frames], np.ones(len(frames))])
+    gram = features.T @ features / len(frames)
+    normal = gram + np.diag(penalty(gram, draft.front_end.strength, RIDGE))
+    return np.asarray(np.linalg.solve(normal, features.T @ points / len(frames)), np.float64)
 
 
 def _steadied(draft: Draft, weights: Array) -> Array:

@@ -28,6 +28,7 @@ from ccf_agents.model.relearning import relearned
 from ccf_agents.model.request import Job
 
 CLEARLY_LESS = 0.8  # A richer model must bring the held-out error below this share.
+AMPLE = 2000  # With fewer held-out transitions, chance is larger and so must the gain be.
 EXTRA_LAGS = 2
 POLISHES = 8
 RELEARNINGS = 4
@@ -136,17 +137,18 @@ def _lagged(draft: Draft, job: Job) -> Draft:
     curves: list[Curve | None] = ["cubic", "shallow"] if job.request.nonlinear else [None]
     lags, room = draft.layout.lags, draft.data.typical_steps() // 4
     enough = GOOD_ENOUGH * np.square(draft.spread()).mean()
+    clearly = CLEARLY_LESS ** max(1, np.sqrt(AMPLE / draft.data.held_out.steps.sum()))
     curve, best = curves[0], _with_lags(draft, curves[0], lags, job)
     for other in curves[1:]:
         if _error(best) > enough:
             trial = _with_lags(draft, other, lags, job)
-            if _error(trial) < CLEARLY_LESS * _error(best):
+            if _error(trial) < clearly * _error(best):
                 curve, best = other, trial
     for more in range(lags + 1, min(lags + EXTRA_LAGS * job.request.nonlinear, room) + 1):
         if _error(best) < enough:
             break
         trial = _with_lags(draft, curve, more, job)
-        if _error(trial) >= CLEARLY_LESS * _error(best):
+        if _error(trial) >= clearly * _error(best):
             break
         best = trial
     best = _settled(best, job)
