@@ -15,5 +15,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise MissingExtraError(
             f"this needs {module}, which could not be imported ({error}); "
-            f'run pip install ".[{extra}]" in your clone of ccf-gym'
+            f'run pip install "ccf-gym[{extra}]"'
         ) from error

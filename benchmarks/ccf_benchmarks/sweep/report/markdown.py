@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 
+from ccf_agents.data.wording import counted
 from ccf_benchmarks.markdown import escaped, table
 from ccf_benchmarks.sweep.report import tables
 from ccf_benchmarks.sweep.report.curves import Benchmark
 from ccf_benchmarks.sweep.report.verdicts import conditions, verdicts
 
-_CAPTION = "Cost over the oracle's (lower is better), after the number of transitions shown:"
+_CAPTION = "Cost over the oracle's (lower is better) in {seeds}, after the transitions shown:"
 
 
 def sections(benchmark: Benchmark) -> dict[str, str]:
     """By the name of the marker that each goes between."""
     said = "\n".join(f"- {escaped(sentence)}" for sentence in verdicts(benchmark))
     seeds = tables.most_seeds(benchmark)
-    count = "Each figure is from a single seed." if seeds == 1 else f"Over {seeds} seeds."
-    summary = [table(tables.headline(benchmark)), count, said]
-    parts = {"headline": [_CAPTION, *summary], "results": [escaped(conditions(benchmark))]}
+    caption = _CAPTION.format(seeds=counted(seeds, "seed"))
+    summary = [caption, table(tables.headline(benchmark)), said]
+    parts = {"headline": summary, "results": [escaped(conditions(benchmark))]}
     parts["results"] += [*summary, *_details(benchmark)]
     return {name: "\n\n".join(filter(None, blocks)) for name, blocks in parts.items()}
 
