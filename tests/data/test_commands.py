@@ -73,4 +73,6 @@ def test_bad_input_is_one_line(ccf, command, message):
 def test_a_missing_extra_names_its_install_command(ccf, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     Path("log.mp4").touch()
-    assert 'pip install "ccf-gym[video]"' in ccf("import", "log.mp4", "--inputs", "u", "--out", "a")[1]
+    assert (
+        'pip install "ccf-gym[video]"' in ccf("import", "log.mp4", "--inputs", "u", "--out", "a")[1]
+    )

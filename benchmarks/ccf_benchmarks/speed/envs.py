@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -16,35 +16,50 @@ SCENES = ("CCF-Linear-n3d2-v0", "CCF-MassSpring-v0", "CCF-Chain-m4d2-v0", "CCF-D
 BATCH = 256
 SINGLE_TARGET = 5_000
 BATCH_TARGET = 25_000
-ROUNDS = 5
+ROUNDS = 15
+
+
+class _Trial(NamedTuple):
+    name: str
+    envs: int
+    work: Callable[[], Any]
+    target: int | None = None
+
+    def row(self, calls_per_second: float) -> Row:
+        height, width = self.work().shape[-3:-1]
+        what = f"{'' if self.target else 'peer: '}{self.name}, {self.envs} x {height}x{width}"
+        return Row(what, self.envs * calls_per_second, "frames/s", at_least=self.target)
 
 
 def measure_envs(
-    seconds: float = 1.0,
+    seconds: float = 3.0,
     env_ids: Sequence[str] = SCENES,
     clock: Callable[[], float] = time.perf_counter,
 ) -> list[Row]:
     """Frames per second on one core, under random actions and with resets included.
 
-    Each row takes `seconds`, and is the median of five rounds. On a busy machine, pass
-    `clock=time.process_time`.
+    Each row takes `seconds`, and is the median of its rounds. Rows take turns, so that a slow
+    spell of the machine falls on all alike.
     """
-
-    def row(name: str, envs: int, work: Callable[[], Any], target: int | None = None) -> Row:
-        height, width = work().shape[-3:-1]
-        rate = np.median([_calls_per_second(work, seconds / ROUNDS, clock) for _ in range(ROUNDS)])
-        what = f"{'' if target else 'peer: '}{name}, {envs} x {height}x{width}"
-        return Row(what, envs * float(rate), "frames/s", at_least=target)
-
-    with threadpool_limits(1):
-        rows = [row(name, 1, _stepper(gym.make(name)), SINGLE_TARGET) for name in env_ids]
-        with without_display(), gym.make("Pendulum-v1", render_mode="rgb_array") as pendulum:
-            rendered = gym.wrappers.AddRenderObservation[Any, Any, Any](pendulum)
-            rows.append(row("Pendulum-v1, rendered", 1, _stepper(rendered)))
+    with (
+        threadpool_limits(1),
+        without_display(),
+        gym.make("Pendulum-v1", render_mode="rgb_array") as pendulum,
+    ):
+        rendered = gym.wrappers.AddRenderObservation[Any, Any, Any](pendulum)
         frames = _batch_stepper(env_ids[0])()
-        rows.append(row("copy of the frame", 1, frames[0].copy))
-        rows += [row(name, BATCH, _batch_stepper(name), BATCH_TARGET) for name in env_ids]
-        return [*rows, row("copy of the frames", BATCH, frames.copy)]
+        trials = [
+            *(_Trial(name, 1, _stepper(gym.make(name)), SINGLE_TARGET) for name in env_ids),
+            _Trial("Pendulum-v1, rendered", 1, _stepper(rendered)),
+            _Trial("copy of the frame", 1, frames[0].copy),
+            *(_Trial(name, BATCH, _batch_stepper(name), BATCH_TARGET) for name in env_ids),
+            _Trial("copy of the frames", BATCH, frames.copy),
+        ]
+        rates = [
+            [_calls_per_second(trial.work, seconds / ROUNDS, clock) for trial in trials]
+            for _ in range(ROUNDS)
+        ]
+        return list(map(_Trial.row, trials, np.median(rates, axis=0).tolist()))
 
 
 def _stepper(env: gym.Env[Any, Any]) -> Callable[[], Any]:
