@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from itertools import cycle
+from statistics import median
 from typing import Any, NamedTuple
 
 import gymnasium as gym
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ccf_agents.data.pixels import without_display
-from ccf_benchmarks.speed.rows import Row
+from ccf_benchmarks.speed.rows import Row, number
 
 SCENES = ("CCF-Linear-n3d2-v0", "CCF-MassSpring-v0", "CCF-Chain-m4d2-v0", "CCF-Docking-v0")
 BATCH = 256
@@ -25,10 +25,12 @@ class _Trial(NamedTuple):
     work: Callable[[], Any]
     target: int | None = None
 
-    def row(self, calls_per_second: float) -> Row:
+    def row(self, calls_per_second: Sequence[float]) -> Row:
         height, width = self.work().shape[-3:-1]
         what = f"{'' if self.target else 'peer: '}{self.name}, {self.envs} x {height}x{width}"
-        return Row(what, self.envs * calls_per_second, "frames/s", at_least=self.target)
+        rates = [self.envs * each for each in calls_per_second]
+        unit = f"frames/s (fastest round: {number(max(rates))})"
+        return Row(what, median(rates), unit, at_least=self.target)
 
 
 def measure_envs(
@@ -59,7 +61,7 @@ def measure_envs(
             [_calls_per_second(trial.work, seconds / ROUNDS, clock) for trial in trials]
             for _ in range(ROUNDS)
         ]
-        return list(map(_Trial.row, trials, np.median(rates, axis=0).tolist()))
+    return list(map(_Trial.row, trials, zip(*rates, strict=True)))
 
 
 def _stepper(env: gym.Env[Any, Any]) -> Callable[[], Any]:
