@@ -20,7 +20,7 @@ def draw_goals(kind: str, system: System, spread: Array, rng: np.random.Generato
     goals = np.stack(windows, axis=1) * np.repeat(spread[system.input_rows], system.orders)
     for _ in range(200):
         effort = np.abs(system.action_towards(goals, np.roll(goals, -1, axis=0))).max()
-        if effort <= INPUT_SHARE:
+        if effort <= INPUT_SHARE + 1e-9:  # Scaling lands on it, and rounding must not decide.
             return goals
         goals = goals * np.clip(INPUT_SHARE / effort, 0.5, 0.95)
     raise ValueError(

@@ -79,12 +79,13 @@ def write_video(path: Path, frames: Iterable[NDArray[np.uint8]], times: Floats, 
     codec = "libx264" if "libx264" in av.codecs_available else "mpeg4"
     with atomic_write(path) as temporary, av.open(str(temporary), "w") as container:
         stream = container.add_stream(codec, rate=Fraction(fps).limit_denominator(1001))
-        stream.pix_fmt, stream.thread_count = "yuv420p", 1
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.thread_count = "yuv420p", 1
         # MPEG-4 part 2 counts time in 16 bits.
-        stream.codec_context.time_base = tick if codec == "libx264" else 3 * tick
+        encoder.time_base = tick if codec == "libx264" else 3 * tick
         for index, (picture, time) in enumerate(zip(frames, times, strict=True)):
             if index == 0:
-                stream.height, stream.width = picture.shape[:2]
+                encoder.height, encoder.width = picture.shape[:2]
             frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
             frame.pts, frame.time_base = round(time * _TICKS_PER_SECOND), tick
             container.mux(stream.encode(frame))

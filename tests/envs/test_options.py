@@ -4,6 +4,7 @@ import pytest
 from gymnasium.error import ResetNeeded
 
 from ccf_gym import ENV_IDS
+from ccf_gym.goals import draw_goals
 
 LINEAR = "CCF-Linear-n3d2-v0"
 ACTIONS = np.random.default_rng(0).uniform(-1, 1, (40, 2))
@@ -177,3 +178,15 @@ def test_bad_calls_are_named_and_change_nothing():
         with pytest.raises(error, match=message):
             call()
     assert np.array_equal(env.step([0, 0])[4]["state"], env.system.step(state, np.zeros(2)))
+
+
+@pytest.mark.parametrize("kind", ["setpoint", "reference"])
+def test_goals_do_not_hang_on_rounding(kind):
+    """Another BLAS changes a plant's last digits, and a seed must still give the same goals."""
+    plant = gym.make("CCF-Linear-n3d2-v0").unwrapped
+    for seed in range(30):
+        first, second = (
+            draw_goals(kind, plant.system, scale * plant.task.spread, np.random.default_rng(seed))
+            for scale in (1, 1 + 1e-14)
+        )
+        np.testing.assert_allclose(first, second, rtol=1e-9)

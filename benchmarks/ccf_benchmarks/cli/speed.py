@@ -32,7 +32,7 @@ def run(
     """Time fitting and control on one thread, each figure beside its peer. Use a quiet machine.
 
     Args:
-        parts: What to measure. All of them take about 3 minutes.
+        parts: What to measure. All of them take about 4 minutes.
         large: Add 200,000 frames to "scaling", which takes up to 5 GB of temporary disk.
         out: A JSON file for the figures, hardware and versions. Its other parts are kept.
         update: Markdown files in which to replace what stands between <!-- speed --> and

@@ -8,7 +8,7 @@ from ccf_benchmarks.sweep.report import tables
 from ccf_benchmarks.sweep.report.curves import Benchmark
 from ccf_benchmarks.sweep.report.verdicts import conditions, verdicts
 
-_CAPTION = "Cost over the oracle's (lower is better) in {seeds}, after the transitions shown:"
+_CAPTION = "Cost over the oracle's (lower is better; {seeds}), after the transitions shown:"
 
 
 def sections(benchmark: Benchmark) -> dict[str, str]:
