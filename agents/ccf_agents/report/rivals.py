@@ -44,11 +44,8 @@ class Rival:
     def beyond(self) -> float:
         """The share of its outputs' variance that the judged model's latents do not explain."""
         tracks = self.measures.unseen
-        own = follow_windows(self.own.model, self.own.rollouts, tracks.frames)
-        latents, outputs = (
-            own.filtered.latents[:, tracks.known :],
-            tracks.outputs[:, tracks.known :],
-        )
+        own = follow_windows(self.own.model, self.own.rollouts, tracks.frames, tracks.known)
+        latents, outputs = own.filtered.latents[:, own.known :], tracks.outputs[:, own.known :]
         curved = () if self.own.model.is_linear else (bends(latents),)
         return 1 - explained(standard(outputs), latents, *curved)
 

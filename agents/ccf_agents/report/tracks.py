@@ -56,20 +56,17 @@ class Tracks:
 
 def follow(model: WorldModel, rollouts: Rollouts, stretches: Stretches) -> Tracks:
     """Cut `stretches` into windows of one length, and follow each."""
-    return follow_windows(model, rollouts, cut(stretches, _known(model)))
+    memory, outputs = len(linearize(model).plant), len(model.sensor.C)
+    known = model.delay + -(-memory // outputs) - 1
+    return follow_windows(model, rollouts, cut(stretches, known), known)
 
 
-def follow_windows(model: WorldModel, rollouts: Rollouts, windows: Index) -> Tracks:
+def follow_windows(model: WorldModel, rollouts: Rollouts, windows: Index, known: int) -> Tracks:
     seen, novelty = model.inspect(rollouts.observations[windows.ravel()])
     seen, inputs = seen.reshape(*windows.shape, -1), inputs_at(rollouts, windows)
     with np.errstate(all="ignore"):
         filtered = _filter(model, seen, inputs)
-    novelty = novelty.reshape(windows.shape)
-    return Tracks(model, windows, seen, novelty, inputs, filtered, _known(model))
-
-
-def _known(model: WorldModel) -> int:
-    return model.delay + -(-len(linearize(model).plant) // len(model.sensor.C)) - 1
+    return Tracks(model, windows, seen, novelty.reshape(windows.shape), inputs, filtered, known)
 
 
 def whole(rollouts: Rollouts) -> Stretches:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 from threadpoolctl import threadpool_limits
 
+import ccf_gym  # noqa: F401  (registers our ids)
 from ccf_agents.data.pixels import without_display
 from ccf_benchmarks.speed.rows import Row, number
 
