@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from ccf_agents import FitSettings, collect, fit, modes
-from ccf_agents.linearization import Mode
+from ccf_agents.model.linearization import Mode
 from ccf_agents.report.tracks import follow
 from ccf_agents.report.uncertainty import margins
 

@@ -6,10 +6,11 @@ import gymnasium as gym
 import numpy as np
 from scipy.linalg import block_diag
 
-from ccf_agents.control.costs import QuadraticCost
 from ccf_agents.control.problem import Problem
-from ccf_agents.model.reward import fit_reward
-from ccf_agents.statespace import LinearDynamics, Sensor, wrap
+from ccf_agents.core.costs import QuadraticCost
+from ccf_agents.core.dynamics import LinearDynamics, Sensor
+from ccf_agents.core.spaces import wrap
+from ccf_agents.model.reward.fit import fit_reward
 from ccf_gym.systems import LinearSystem
 
 
@@ -157,7 +158,7 @@ def pendulum_model(seed=0, transitions=2000):
         np.diag([0.0, 0.002**2]),
         np.zeros(2),
         np.pi**2 / 3 + np.diag([0.05**2 / 3, 0.0]),
-        periodic=True,
+        angles=True,
     )
     cost = fit_reward(latents, actions, rewards[:, 0], held_out, angles)
     bounds = np.array([-2.0]), np.array([2.0])

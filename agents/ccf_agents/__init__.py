@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from ccf_agents.data.rollouts import Rollouts
     from ccf_agents.data.shrinking import shrink
     from ccf_agents.export import LatentObservation, to_state_space
-    from ccf_agents.linearization import modes
     from ccf_agents.model.fitting import fit
+    from ccf_agents.model.linearization import modes
     from ccf_agents.model.quality import FitWarning
     from ccf_agents.model.settings import FitSettings
     from ccf_agents.model.world_model import WorldModel
@@ -49,7 +49,7 @@ __getattr__, __dir__ = lazy_names(
         "fit": "model.fitting",
         "import_recordings": "data.importing",
         "judge": "report.judging",
-        "modes": "linearization",
+        "modes": "model.linearization",
         "pixel_env": "data.pixels",
         "shrink": "data.shrinking",
         "to_state_space": "export",

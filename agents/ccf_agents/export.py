@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from ccf_agents.control.estimator import Belief, Estimator
 from ccf_agents.control.interface import output_spread, planning_problem
 from ccf_agents.control.settings import ControlSettings
+from ccf_agents.core.arrays import Array
 from ccf_agents.extras import import_extra
-from ccf_agents.linearization import check_model, latent_spread, linearize
+from ccf_agents.model.linearization import check_model, latent_spread, linearize
 from ccf_agents.model.world_model import WorldModel
-from ccf_agents.statespace import Array
 
 _LARGEST = float(np.finfo(np.float32).max)
 

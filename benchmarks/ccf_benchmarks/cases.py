@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from ccf_agents import MPCAgent, collect
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 from ccf_agents.terminal import Table
 from ccf_benchmarks.ledger import Ledger, Scores, matching, timed_fit
 from ccf_benchmarks.oracle import ccf_env

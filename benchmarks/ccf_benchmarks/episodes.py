@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.data.excitation import Policy
-from ccf_agents.statespace import Array
 
 FILMED_STEPS = 100
 

@@ -6,11 +6,11 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ccf_agents.control.costs import QuadraticCost
 from ccf_agents.control.planning import make_planner
 from ccf_agents.control.problem import Bounds, Plan, Problem
 from ccf_agents.control.settings import ControlSettings
-from ccf_agents.statespace import Dynamics, LinearDynamics
+from ccf_agents.core.costs import QuadraticCost
+from ccf_agents.core.dynamics import Dynamics, LinearDynamics
 from ccf_benchmarks.trivial_agents import batch_shape
 from ccf_gym.env import CCFEnv
 from ccf_gym.systems import LinearSystem

@@ -8,7 +8,8 @@ from gymnasium.envs.classic_control import PendulumEnv
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ccf_agents.statespace import Array, wrap
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.spaces import wrap
 from ccf_benchmarks.trivial_agents import batch_shape
 
 _SWEEPS = 120  # steps of look-ahead: twice what the longest swing-up takes

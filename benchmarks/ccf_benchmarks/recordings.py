@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ccf_agents import Rollouts
+from ccf_agents.core.arrays import Array
 from ccf_agents.data.importing import import_recordings
-from ccf_agents.statespace import Array
 from ccf_benchmarks.filming import film_spring
 from ccf_benchmarks.ledger import Scores, timed_fit
 

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import orth
 from scipy.optimize import linear_sum_assignment
 
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import Dynamics, LinearDynamics
 from ccf_agents.data.excitation import Policy
 from ccf_agents.limits import check_count
-from ccf_agents.statespace import Array, Dynamics, LinearDynamics
 from ccf_benchmarks.episodes import play_singly
 from ccf_benchmarks.oracle import Oracle, ccf_env
 from ccf_gym.systems import LinearSystem

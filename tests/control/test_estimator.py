@@ -5,7 +5,8 @@ import pytest
 
 from ccf_agents.control.estimator import Estimator
 from ccf_agents.control.problem import Problem
-from ccf_agents.statespace import Sensor, wrap
+from ccf_agents.core.dynamics import Sensor
+from ccf_agents.core.spaces import wrap
 from stand_ins import SwingDynamics, linear, problem_of, spring
 
 

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, lsq_linear, minimize
 
-from ccf_agents.control.costs import QuadraticCost
 from ccf_agents.control.linear import LinearPlanner
 from ccf_agents.control.problem import Problem, SoftLimits
 from ccf_agents.control.riccati import stationary_regulator
+from ccf_agents.core.costs import QuadraticCost
 from stand_ins import linear, problem_of
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from ccf_agents.control.costs import QuadraticCost, SmoothCost, cost_from_arrays
-from ccf_agents.model.reward import fit_reward
+from ccf_agents.core.costs import QuadraticCost, SmoothCost, cost_from_arrays
+from ccf_agents.model.reward.fit import fit_reward
 
 N = 2000
 HELD_OUT = np.arange(N) >= 1700

@@ -6,6 +6,7 @@ import torch
 from scipy.optimize import least_squares
 from scipy.stats import multivariate_normal
 
+from ccf_agents.core.least_squares import minimise
 from ccf_agents.model import encoder
 from ccf_agents.model.calibration import innovations
 from ccf_agents.model.draft import Draft
@@ -13,7 +14,6 @@ from ccf_agents.model.dynamics import LearnedDynamics, advance, new_curve
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.filtering import VAGUE
 from ccf_agents.model.layout import Layout
-from ccf_agents.model.leastsquares import minimise
 from ccf_agents.model.orders import _before_jump
 from ccf_agents.model.realization import realize
 from ccf_agents.model.soap import Soap

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from ccf_agents import FitSettings, Rollouts, collect, fit, modes, to_state_space
-from ccf_agents.linearization import linearize
+from ccf_agents.model.linearization import linearize
 from ccf_agents.report.measures import Measures
 from ccf_agents.report.responses import frequency_response, step_response
 from ccf_agents.report.tracks import cut, inputs_at, whole

@@ -1,9 +1,9 @@
 """Costs, state estimation, planners and the agent. Numpy only."""
 
 from ccf_agents.control.agent import MPCAgent
-from ccf_agents.control.costs import QuadraticCost
 from ccf_agents.control.memory import Memory, Status
 from ccf_agents.control.rounds import learn_in_rounds
 from ccf_agents.control.settings import ControlSettings
+from ccf_agents.core.costs import QuadraticCost
 
 __all__ = ["ControlSettings", "MPCAgent", "Memory", "QuadraticCost", "Status", "learn_in_rounds"]

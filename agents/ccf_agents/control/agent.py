@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ccf_agents.control import observations
-from ccf_agents.control.costs import CostFunction, QuadraticCost
 from ccf_agents.control.estimator import Estimator
 from ccf_agents.control.goals import Goal, GoalReader
 from ccf_agents.control.interface import ControlModel, inspect, planning_problem
@@ -18,7 +17,8 @@ from ccf_agents.control.memory import Memory, Status
 from ccf_agents.control.planning import make_planner
 from ccf_agents.control.problem import Bounds, Plan, Planner, Problem
 from ccf_agents.control.settings import ControlSettings
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import CostFunction, QuadraticCost
 
 _UNFAMILIAR_RUN = 5  # so many strange frames in a row are no accident
 

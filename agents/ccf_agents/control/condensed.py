@@ -8,7 +8,7 @@ import numpy as np
 
 from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.control.riccati import Regulator
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 _UNBOUNDED = 1e30  # daqp's infinity
 

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from ccf_agents.control.costs import CostFunction
 from ccf_agents.control.problem import Problem
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import CostFunction
 
 _STEP = 1e-3  # of each coordinate's spread
 

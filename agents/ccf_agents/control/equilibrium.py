@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.optimize import lsq_linear
 
 from ccf_agents.control.problem import Problem
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 _FIRMNESS = 1e6  # weight of the drift's residual against the cost's
 _DAMPING = 1e-8

@@ -8,7 +8,9 @@ from scipy.linalg.lapack import dposv
 from scipy.special import chdtri, expit, logit
 
 from ccf_agents.control.problem import FURTHEST, Problem
-from ccf_agents.statespace import Array, LinearDynamics, Sensor, wrap
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import LinearDynamics, Sensor
+from ccf_agents.core.spaces import wrap
 
 # Variances added to the model's, as shares of the typical ones. The sensor's is much the smaller,
 # so that a filter which is told of no noise at all follows the frames and not its model.

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
-from ccf_agents.control.costs import QuadraticCost
 from ccf_agents.control.equilibrium import cheapest_equilibrium, is_equilibrium
 from ccf_agents.control.interface import ControlModel, inspect, output_spread
 from ccf_agents.control.problem import FURTHEST, Problem
-from ccf_agents.statespace import Array, LinearDynamics, wrap
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import QuadraticCost
+from ccf_agents.core.dynamics import LinearDynamics
+from ccf_agents.core.spaces import wrap
 
 # A goal counts as an equilibrium if one shows it to within this share of the outputs' spread
 # together with this many standard deviations of the encoder's error.

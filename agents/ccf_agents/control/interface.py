@@ -5,10 +5,11 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ccf_agents.control.costs import Cost
 from ccf_agents.control.problem import Problem, SoftLimits
 from ccf_agents.control.settings import ControlSettings
-from ccf_agents.statespace import Array, Dynamics, Sensor
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import Cost
+from ccf_agents.core.dynamics import Dynamics, Sensor
 
 _MAX_ENTRIES = 50_000_000  # of the condensed programme's largest matrix: 400 MB
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ccf_agents.control.condensed import CondensedQP
-from ccf_agents.control.costs import QuadraticCost
 from ccf_agents.control.problem import Bounds, Plan, Problem, window
 from ccf_agents.control.riccati import stationary_regulator, terminal_slope
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import QuadraticCost
 
 
 class LinearPlanner:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from ccf_agents.control.estimator import Belief
 from ccf_agents.control.goals import Goal
 from ccf_agents.control.problem import Plan
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 
 class Status(StrEnum):

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ccf_agents.control.condensed import CondensedQP
-from ccf_agents.control.costs import CostFunction, QuadraticCost
 from ccf_agents.control.objective import (
     Objective,
     general_objective,
@@ -17,7 +16,8 @@ from ccf_agents.control.riccati import riccati_step
 from ccf_agents.control.search import manoeuvres
 from ccf_agents.control.settings import ControlSettings
 from ccf_agents.control.value_table import ValueTable
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import CostFunction, QuadraticCost
 
 _STEP_SIZES = np.array([0.0, 1.0, 0.5, 0.2, 0.05, 0.01])
 _DAMPING = 1e-5  # of a typical step's cost, per squared half range that an input moves

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from ccf_agents.control.costs import CostFunction, QuadraticCost
 from ccf_agents.control.curvature import expand
 from ccf_agents.control.equilibrium import cheapest_equilibrium, is_equilibrium
 from ccf_agents.control.problem import Problem
 from ccf_agents.control.search import typical_points
 from ccf_agents.control.terminal import Terminal
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import CostFunction, QuadraticCost
 
 _SAMPLES = 512
 _STARTS = 6

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from ccf_agents.control.costs import CostFunction, QuadraticCost
 from ccf_agents.control.linear import LinearPlanner
 from ccf_agents.control.nonlinear import NonlinearPlanner
 from ccf_agents.control.problem import Planner, Problem
 from ccf_agents.control.settings import ControlSettings
-from ccf_agents.statespace import LinearDynamics
+from ccf_agents.core.costs import CostFunction, QuadraticCost
+from ccf_agents.core.dynamics import LinearDynamics
 
 
 def make_planner(problem: Problem, cost: CostFunction, settings: ControlSettings) -> Planner:

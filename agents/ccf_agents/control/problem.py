@@ -11,7 +11,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.statespace import Array, Dynamics, wrap
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import Dynamics
+from ccf_agents.core.spaces import wrap
 
 FURTHEST = 1e12  # in spreads; a latent beyond it has no digits left that matter
 _REGULARISATION = 1e-10

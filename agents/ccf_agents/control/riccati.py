@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg.lapack import dposv
 
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 _FALLBACK_STEPS = 200
 

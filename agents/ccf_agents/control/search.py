@@ -3,7 +3,7 @@
 import numpy as np
 
 from ccf_agents.control.problem import Bounds, Problem
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 _SWITCHES = 3
 

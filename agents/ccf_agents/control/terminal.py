@@ -7,7 +7,7 @@ import numpy as np
 
 from ccf_agents.control.problem import Problem
 from ccf_agents.control.riccati import Regulator, stationary_regulator, terminal_slope
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 _NUDGE = 3e-3  # of a spread, for the slope of the coarse value
 

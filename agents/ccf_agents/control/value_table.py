@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from ccf_agents.control.problem import Problem
 from ccf_agents.control.search import manoeuvres, typical_points
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 _STARTS = 3000
 _SNAPSHOTS = 5  # nodes per start, one move apart

@@ -4,7 +4,9 @@ import warnings
 
 import numpy as np
 
-from ccf_agents.control.costs import Cost
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import Cost
+from ccf_agents.core.spaces import wrap
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.calibration import cover
 from ccf_agents.model.draft import Draft
@@ -13,11 +15,10 @@ from ccf_agents.model.layout import Parameters
 from ccf_agents.model.provenance import Provenance
 from ccf_agents.model.quality import FitWarning, Quality
 from ccf_agents.model.request import Request
-from ccf_agents.model.reward import fit_reward
+from ccf_agents.model.reward.fit import fit_reward
 from ccf_agents.model.units import Units, choose_units
 from ccf_agents.model.windows import Index, thin
 from ccf_agents.model.world_model import WorldModel
-from ccf_agents.statespace import Array, wrap
 
 NOVELTY_MARGIN = 1.3
 

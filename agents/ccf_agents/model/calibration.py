@@ -9,13 +9,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.least_squares import minimise
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.filtering import frames_needed, run_filter
 from ccf_agents.model.layout import Layout, Parameters
-from ccf_agents.model.leastsquares import minimise
 from ccf_agents.model.start import robust_loss
 from ccf_agents.model.windows import Index, Stretches, thin
-from ccf_agents.statespace import Array
 
 LONGEST_WINDOW = 100
 JACOBIAN_ENTRIES = 3e6  # Bounds the time of one iteration; more data than this is thinned.

@@ -6,10 +6,11 @@ per turn, but unevenly, and is then straightened.
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.least_squares import minimise
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.encoder import angles
 from ccf_agents.model.layout import Parameters
-from ccf_agents.model.leastsquares import minimise
 from ccf_agents.model.realization import regress
 from ccf_agents.model.start import Solution, penalty, robust_loss
 from ccf_agents.model.straightening import (
@@ -19,7 +20,6 @@ from ccf_agents.model.straightening import (
     without_jitter,
 )
 from ccf_agents.model.windows import Index, Stretches, thin
-from ccf_agents.statespace import Array
 
 STRIDE_ANGLE = 0.8  # Between the frames compared, so that unevenness outweighs noise.
 LONGEST_STRIDE = 12

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.windows import Experience, thin
-from ccf_agents.statespace import Array
 
 LONGEST = 8
 FEATURES = 100

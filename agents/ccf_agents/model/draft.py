@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.dynamics import Curve, advance, new_curve
 from ccf_agents.model.encoder import angles, hidden, read
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.layout import Layout, Parameters
 from ccf_agents.model.windows import Experience, Index, thin
-from ccf_agents.statespace import Array
 
 CHUNK = 20_000
 

@@ -15,8 +15,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import LinearDynamics
 from ccf_agents.model.layout import Layout, Parameters
-from ccf_agents.statespace import Array, LinearDynamics
 
 LOG_GAIN_BOUND = 2.0
 INPUT_CLIP = 12.0  # Spreads from the centre beyond which coefficients stop changing.

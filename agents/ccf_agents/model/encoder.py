@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.layout import Parameters
-from ccf_agents.statespace import Array
 
 Head = Literal["kinked", "smooth"]
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.layout import Parameters
 from ccf_agents.model.pictures import blur
-from ccf_agents.statespace import Array
 
 if TYPE_CHECKING:
     from ccf_agents.model.own_encoder import OwnEncoder

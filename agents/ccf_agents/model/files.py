@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ccf_agents.control.costs import cost_from_arrays
+from ccf_agents.core.costs import cost_from_arrays
 from ccf_agents.limits import MAX_IMAGE_SIDE, MAX_INPUTS, MAX_ORDER, MAX_SIGNALS, check_count
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.layout import Layout, Parameters

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.dynamics import advance
 from ccf_agents.model.layout import Layout, Parameters
-from ccf_agents.statespace import Array
 
 VAGUE = 1e4  # A window's prior covariance, as a multiple of the latents' own.
 

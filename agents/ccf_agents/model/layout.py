@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 Parameters = dict[str, Any]
 """Named matrices: numpy arrays, or torch tensors while they train."""

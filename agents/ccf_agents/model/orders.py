@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.limits import MAX_ORDER
 from ccf_agents.model.beginning import GOOD_START, relaxation, solve
 from ccf_agents.model.calibration import free_run_errors, held_out_error, with_sensor
@@ -14,7 +15,6 @@ from ccf_agents.model.realization import linear_rows
 from ccf_agents.model.refinement import trained_features
 from ccf_agents.model.request import Job
 from ccf_agents.model.start import RIDGES, robust_loss
-from ccf_agents.statespace import Array
 
 Evidence = tuple[tuple[float, ...], ...]
 

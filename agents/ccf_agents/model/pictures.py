@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solve
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.layout import Parameters
-from ccf_agents.statespace import Array
 
 CELLS = 256
 WIDTHS = (1.25, 2.0, 0.7)  # Of the blur, in cells.

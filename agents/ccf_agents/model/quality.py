@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.filtering import frames_needed, run_filter
 from ccf_agents.model.start import robust_loss
 from ccf_agents.model.windows import Index, thin
-from ccf_agents.statespace import Array
 
 HORIZON = 10
 WORST_SHIFT = 0.02

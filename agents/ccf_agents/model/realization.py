@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.layout import Layout, Parameters
 from ccf_agents.model.windows import Index, thin
-from ccf_agents.statespace import Array
 
 MOST_TRANSITIONS = 200_000
 

@@ -18,9 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.windows import Index, thin
-from ccf_agents.statespace import Array
 
 SHIFT_WEIGHT = 5.0
 RIDGES: tuple[float, ...] = (1e-10, 1e-8, 1e-6, 1e-4)  # Shares of the largest variance.

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.least_squares import minimise
 from ccf_agents.model.layout import Parameters
-from ccf_agents.model.leastsquares import minimise
 from ccf_agents.model.realization import regress
-from ccf_agents.statespace import Array
 
 APPEARANCE_HARMONICS = 12
 HARMONICS = 3

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import Sensor
 from ccf_agents.model.draft import Draft
 from ccf_agents.model.dynamics import advance
 from ccf_agents.model.filtering import covariance
 from ccf_agents.model.layout import Layout, Parameters
-from ccf_agents.statespace import Array, Sensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,7 @@ def sensor_in_units(layout: Layout, p: Parameters, units: Units, seen: Parameter
         process_noise=covariance(process),
         prior_mean=seen["prior_mean"],
         prior_covariance=seen["prior_covariance"],
-        periodic=layout.periodic,
+        angles=layout.periodic,
     )
 
 

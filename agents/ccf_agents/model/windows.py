@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.statespace import Array
 
 Index = NDArray[np.int64]
 

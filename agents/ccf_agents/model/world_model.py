@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ccf_agents.control.costs import Cost
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import Cost
+from ccf_agents.core.dynamics import Dynamics, LinearDynamics, Sensor
+from ccf_agents.core.spaces import wrap
 from ccf_agents.data.arrays import as_numbers, as_observations, as_vectors, in_layout
 from ccf_agents.model import encoder as encoding
 from ccf_agents.model.dynamics import LearnedDynamics
@@ -18,7 +21,6 @@ from ccf_agents.model.provenance import Provenance
 from ccf_agents.model.quality import Quality
 from ccf_agents.model.realization import impulse_response, realize
 from ccf_agents.model.units import Units, sensor_in_units
-from ccf_agents.statespace import Array, Dynamics, LinearDynamics, Sensor, wrap
 from ccf_agents.storage import PathLike
 
 if TYPE_CHECKING:

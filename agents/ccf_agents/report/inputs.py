@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.report.regression import bends, past, standard, unexplained
 from ccf_agents.report.tracks import Tracks
-from ccf_agents.statespace import Array
 
 
 class Dither(NamedTuple):

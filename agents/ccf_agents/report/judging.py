@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from threadpoolctl import threadpool_limits
 
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.linearization import Mode, check_model, modes
+from ccf_agents.model.linearization import Mode, check_model, modes
 from ccf_agents.model.request import Request
 from ccf_agents.model.settings import FitSettings
 from ccf_agents.model.world_model import WorldModel

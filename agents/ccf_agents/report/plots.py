@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ccf_agents.linearization import linearize
+from ccf_agents.model.linearization import linearize
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report.page import COLOURS, GREY, INK, literal
 from ccf_agents.report.prediction import Prediction

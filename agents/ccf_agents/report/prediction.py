@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.data.wording import counted
 from ccf_agents.model.windows import Index
 from ccf_agents.report.tracks import Tracks, advance, difference, observe
-from ccf_agents.statespace import Array
 
 HORIZON = 10  # Or half a window, if that is longer.
 SETTLING = 3  # Frames that the filter is given to average noise, where windows have room.

@@ -5,7 +5,7 @@ Arrays are (windows, time, columns).
 
 import numpy as np
 
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 FOLDS = 5
 RIDGES = 1e-8, 1e-5, 1e-3, 1e-1, 1e3

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.report.regression import bends, explained, past, standard
 from ccf_agents.report.tracks import Tracks
-from ccf_agents.statespace import Array
 
 LAGS = 10
 MEMORY = 4  # Earlier steps that are searched for an explanation.

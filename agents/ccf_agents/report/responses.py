@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.linearization import Linearization
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
+from ccf_agents.model.linearization import Linearization
 
 STEPS = 20, 200  # Fewest and most.
 POINTS = 300

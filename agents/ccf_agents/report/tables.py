@@ -5,7 +5,7 @@ from itertools import zip_longest
 from math import ceil, floor, isfinite, log10, pi
 
 from ccf_agents.data.wording import counted
-from ccf_agents.linearization import Mode
+from ccf_agents.model.linearization import Mode
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report.measures import Measures
 from ccf_agents.report.prediction import Prediction

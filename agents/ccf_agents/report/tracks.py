@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ccf_agents.control.interface import output_spread
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.spaces import wrap
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.linearization import latent_spread, linearize
+from ccf_agents.model.linearization import latent_spread, linearize
 from ccf_agents.model.windows import Index, Stretches, thin
 from ccf_agents.model.world_model import WorldModel
-from ccf_agents.statespace import Array, wrap
 
 MOST_FRAMES = 5000
 WINDOW_STEPS = 20, 100  # Shortest and longest, where the episodes allow.

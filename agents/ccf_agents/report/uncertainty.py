@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from ccf_agents.linearization import Linearization, Mode, latent_spread, linearize, modes
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.spaces import wrap
+from ccf_agents.model.linearization import Linearization, Mode, latent_spread, linearize, modes
 from ccf_agents.report.tracks import Tracks
-from ccf_agents.statespace import Array, wrap
 
 LEVEL = 0.95
 FEWEST_GROUPS, MOST_GROUPS = 5, 30

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from scipy.special import expit
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.statespace import Array
 from ccf_gym.scenes.mixing import Mixing
 from ccf_gym.systems.canonical import canonical_matrices, input_rows
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_discrete_are
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.extras import import_extra
-from ccf_agents.statespace import Array
 
 
 @contextmanager

@@ -10,8 +10,8 @@ import torch
 from stable_baselines3 import PPO
 
 from ccf_agents import FitSettings, MPCAgent, collect, fit
+from ccf_agents.core.arrays import Array
 from ccf_agents.extras import MissingExtraError
-from ccf_agents.statespace import Array
 from ccf_benchmarks.speed.do_mpc_peer import DoMPC
 from ccf_benchmarks.speed.rows import Row
 from ccf_benchmarks.sweep.worlds import World

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from torch import nn
 
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import LinearDynamics
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.realization import canonical_basis
-from ccf_agents.statespace import Array, LinearDynamics
 from ccf_benchmarks.sweep.evaluation import Encode
 from ccf_benchmarks.sweep.linear_models import regress, starts
 

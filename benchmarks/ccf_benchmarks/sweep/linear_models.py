@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import LinearDynamics, Sensor
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.model.reward import fit_reward
-from ccf_agents.statespace import Array, LinearDynamics, Sensor
+from ccf_agents.model.reward.fit import fit_reward
 from ccf_benchmarks.sweep.evaluation import Encode
 
 _HELD_OUT_EPISODES = 6  # One in this many chooses the cost's terms.

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 from ccf_benchmarks.scoring import fresh_transitions, mcc, smallest_canonical_correlation
 from ccf_benchmarks.sweep.evaluation import Encode
 

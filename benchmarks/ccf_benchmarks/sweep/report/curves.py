@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 from ccf_benchmarks.sweep.report.statistics import Costs, Estimate, estimate, interquartile_mean
 from ccf_benchmarks.sweep.runs import digest
 from ccf_benchmarks.sweep.store import Result, load_all

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
 RESAMPLES = 2000
 

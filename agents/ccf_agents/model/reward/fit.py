@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.control.costs import Cost
-from ccf_agents.model.reward_quadratic import fit_quadratic
-from ccf_agents.model.reward_regression import Samples
-from ccf_agents.model.reward_smooth import fit_smooth
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import Cost
+from ccf_agents.model.reward.quadratic import fit_quadratic
+from ccf_agents.model.reward.samples import Samples
+from ccf_agents.model.reward.smooth import fit_smooth
 
 _MAX_SAMPLES = 20_000
 _MIN_SIDE = 10  # the fewest samples on either side of the split

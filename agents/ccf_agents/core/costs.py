@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ccf_agents.statespace import Array, wrap
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.spaces import wrap
 
 CostFunction = Callable[[Array, Array], Array]
 """(..., size), (..., inputs) -> (...)"""

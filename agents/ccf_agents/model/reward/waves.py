@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.model.reward_regression import Samples, held_out_losses, is_supported
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
+from ccf_agents.model.reward.samples import Samples, held_out_losses, is_supported
 
 _MAX_WAVES = 40
 _PATIENCE = 8  # waves added in vain before the search stops

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.linalg import block_diag
 
-from ccf_agents.control.costs import QuadraticCost
-from ccf_agents.model.reward_regression import (
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import QuadraticCost
+from ccf_agents.model.reward.samples import (
     LEAST_EFFORT,
     Samples,
     held_out_losses,
@@ -13,7 +14,6 @@ from ccf_agents.model.reward_regression import (
     solve,
     whitening,
 )
-from ccf_agents.statespace import Array
 
 _FLAT = 1e-4  # a direction with less than this share of the top curvature has no minimiser
 

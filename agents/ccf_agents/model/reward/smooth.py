@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.control.costs import SmoothCost
-from ccf_agents.model.reward_regression import (
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import SmoothCost
+from ccf_agents.core.spaces import wrap
+from ccf_agents.model.reward.samples import (
     LEAST_EFFORT,
     Samples,
     held_out_losses,
@@ -14,8 +16,7 @@ from ccf_agents.model.reward_regression import (
     noise_weights,
     solve,
 )
-from ccf_agents.model.reward_waves import choose_frequencies, waves
-from ccf_agents.statespace import Array, wrap
+from ccf_agents.model.reward.waves import choose_frequencies, waves
 
 _CLOSE = 0.7  # two angles whose difference has a larger mean cosine are lags of one another
 

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import LinearDynamics
+from ccf_agents.core.spaces import wrap
 from ccf_agents.model.world_model import WorldModel
-from ccf_agents.statespace import Array, LinearDynamics, wrap
 
 _ADRIFT = 1e-4  # A latent that moves more than this, in spreads per step, is not at rest.
 _PULL = 1e-5  # Towards the first guess: it picks one point of a plant that rests anywhere.

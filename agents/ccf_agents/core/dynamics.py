@@ -4,12 +4,13 @@ Everything here is float64 numpy, and actions are in the env's own units.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from ccf_agents.core.arrays import Array, Mask
+from ccf_agents.core.spaces import LatentSpace
 
 
 class Dynamics(Protocol):
@@ -55,9 +56,16 @@ class Sensor:
     process_noise: Array  # (size, size) covariance of what one step leaves unexplained
     prior_mean: Array  # (size,) of the latent before the first frame is seen
     prior_covariance: Array  # (size, size)
-    periodic: bool = False  # outputs are angles: differences are wrapped to (-π, π]
+    angles: Mask | bool = False  # (outputs,) which of them are angles
 
+    @cached_property
+    def space(self) -> LatentSpace:
+        """Of the outputs."""
+        return LatentSpace(np.broadcast_to(self.angles, len(self.C)))
 
-def wrap(angle: Array) -> Array:
-    """Angles moved by whole turns into [-π, π)."""
-    return (angle + np.pi) % (2 * np.pi) - np.pi
+    @property
+    def periodic(self) -> bool:
+        return self.space.periodic
+
+    def observe(self, latent: Array, action: Array) -> Array:
+        return latent @ self.C.T + action @ self.D.T + self.offset

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ccf_agents.model.layout import Parameters
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
 
-Residuals = Callable[[Parameters], Array]
-"""Parameters, the free ones with a leading axis of P sets -> (P, residuals)."""
+Residuals = Callable[[dict[str, Array]], Array]
+"""dict[str, Array], the free ones with a leading axis of P sets -> (P, residuals)."""
 
 DAMPING_TRIALS = 10.0 ** np.array([-2.0, -1.0, -0.4, 0.3, 1.0, 2.0, 4.0])
 SETS_AT_ONCE = 32
@@ -16,11 +15,11 @@ SETS_AT_ONCE = 32
 
 def minimise(
     residuals: Residuals,
-    start: Parameters,
+    start: dict[str, Array],
     free: Mapping[str, Array | float],
     iterations: int,
     tolerance: float,
-) -> Parameters:
+) -> dict[str, Array]:
     """Lower the sum of squares until two steps running gain less than `tolerance` of it.
 
     `free` gives the natural size of each entry that may change, and 0 for the others.
@@ -29,7 +28,7 @@ def minimise(
     axes = np.diag(sizes)[sizes > 0]
     ends = np.cumsum([start[name].size for name in free])[:-1]
 
-    def moved(steps: Array) -> Parameters:
+    def moved(steps: Array) -> dict[str, Array]:
         parts = np.split(steps @ axes, ends, axis=-1)
         return start | {
             name: start[name] + part.reshape(*steps.shape[:-1], *start[name].shape)

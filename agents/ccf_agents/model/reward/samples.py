@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from ccf_agents.control.costs import CostFunction
-from ccf_agents.statespace import Array
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import CostFunction
 
 LEAST_EFFORT = 1e-4  # an input of typical size costs at least this share of the costs' spread
 _REWEIGHTINGS = 4

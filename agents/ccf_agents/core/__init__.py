@@ -1,0 +1,1 @@
+"""What the learner and the controller share. Numpy and scipy only."""

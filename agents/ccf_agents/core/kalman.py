@@ -1,0 +1,95 @@
+"""The Kalman filter. Fitting, judging and control all run this one.
+
+Means are (..., rows, size), or one (size,). All rows share the covariance (..., size, size) and
+so the gain, which is what makes filtering many windows of a linear plant cheap. For a covariance
+of its own, as an extended filter needs, give each window a leading axis and one row.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.spaces import LatentSpace
+
+VAGUE = 1e4  # A prior that says nothing, as a multiple of the latents' own covariance.
+
+
+class Belief(NamedTuple):
+    mean: Array
+    covariance: Array
+
+
+class Correction(NamedTuple):
+    belief: Belief
+    expected: Array
+    """S, the covariance that the filter expected of the innovation."""
+    gain: Array
+    """K', (..., outputs, size)."""
+
+
+def correct(belief: Belief, innovation: Array, C: Array, noise: Array) -> Correction:
+    """S = CPC' + R, K = PC'S⁻¹, m += K e, and in Joseph's form P = (I - KC)P(I - KC)' + KRK'."""
+    mean, P = belief
+    seen = C @ P
+    S = seen @ C.mT + noise
+    try:
+        gain = np.linalg.solve(S, seen)
+    except np.linalg.LinAlgError:  # Some outputs are copies of others, to rounding.
+        gain = np.linalg.pinv(np.nan_to_num(S, posinf=0, neginf=0)) @ seen
+    kept = np.eye(P.shape[-1]) - gain.mT @ C
+    after = Belief(mean + innovation @ gain, kept @ P @ kept.mT + gain.mT @ noise @ gain)
+    return Correction(after, S, gain)
+
+
+def propagate(covariance: Array, F: Array, process_noise: Array) -> Array:
+    """P = FPF' + Q."""
+    return F @ covariance @ F.mT + process_noise
+
+
+class System(NamedTuple):
+    """latent' = step(latent, input) + process noise; outputs = observe(latent, input) + noise."""
+
+    step: Callable[[Array, Array], Array]
+    transition: Callable[[Array, Array], Array]
+    """F, the Jacobian of `step` that moves the covariance."""
+    observe: Callable[[Array, Array], Array]
+    C: Array
+    """The Jacobian of `observe`."""
+    noise: Array
+    process_noise: Array
+    space: LatentSpace
+    """Of the outputs."""
+
+
+class Filtered(NamedTuple):
+    """Each has time as its first axis."""
+
+    predicted: Array
+    """The outputs, before the frame is seen."""
+    latents: Array
+    """After it."""
+    covariances: list[Array]
+    """S of each frame that was seen, and below its K' and the F that follows it."""
+    gains: list[Array]
+    transitions: list[Array]
+
+
+def run_filter(system: System, belief: Belief, outputs: Array, inputs: Array) -> Filtered:
+    """Follow the (time, ...) `outputs`, then run free for the remaining `inputs`."""
+    (mean, P), predicted, latents = belief, [], []
+    covariances, gains, transitions = [], [], []
+    for time, applied in enumerate(inputs):
+        predicted.append(system.observe(mean, applied))
+        if time < len(outputs):
+            innovation = system.space.difference(outputs[time], predicted[-1])
+            (mean, P), S, gain = correct(Belief(mean, P), innovation, system.C, system.noise)
+            F = system.transition(mean, applied)
+            P = propagate(P, F, system.process_noise)
+            covariances.append(S)
+            gains.append(gain)
+            transitions.append(F)
+        latents.append(mean)
+        mean = system.step(mean, applied)
+    return Filtered(np.array(predicted), np.array(latents), covariances, gains, transitions)

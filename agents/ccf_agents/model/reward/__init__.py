@@ -1,0 +1,1 @@
+"""The cost that explains the rollouts' rewards."""
