@@ -6,10 +6,11 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.control.estimator import Belief, Estimator
+from ccf_agents.control.estimator import Estimator
 from ccf_agents.control.interface import output_spread, planning_problem
 from ccf_agents.control.settings import ControlSettings
 from ccf_agents.core.arrays import Array
+from ccf_agents.core.kalman import Belief
 from ccf_agents.extras import import_extra
 from ccf_agents.model.linearization import check_model, latent_spread, linearize
 from ccf_agents.model.world_model import WorldModel
@@ -95,7 +96,7 @@ class LatentObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordC
         if model.view != "state" or model.delay:
             self._belief, _ = self._estimator.update(self._belief, self._action, latent)
             estimate = self._belief.mean[: self._problem.size]
-            latent = self._problem.offset(estimate, np.zeros_like(estimate))  # Wraps angles.
+            latent = self._problem.space.wrap(estimate)
         return self._scaled(latent, model.sensor.prior_mean, latent_spread(model))
 
     def _goal(self, frame: NDArray[Any]) -> NDArray[np.float32]:

@@ -6,8 +6,9 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ccf_agents.control.planning import make_planner
-from ccf_agents.control.problem import Bounds, Plan, Problem
+from ccf_agents.control.planners import make_planner
+from ccf_agents.control.planners.protocol import Plan
+from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.control.settings import ControlSettings
 from ccf_agents.core.costs import QuadraticCost
 from ccf_agents.core.dynamics import Dynamics, LinearDynamics

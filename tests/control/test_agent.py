@@ -203,3 +203,32 @@ def test_bad_arguments_of_predict_are_named():
 def test_control_needs_no_torch():
     code = "import sys, ccf_agents.control; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_predict_takes_the_observation_under_either_name():
+    agent, obs = MPCAgent(spring()), np.array([0.1, 0.2])
+    assert agent.predict(observation=obs)[0] == agent.predict(obs=obs)[0] != 0
+    with pytest.raises(TypeError, match="as obs or as observation"):
+        agent.predict(obs=obs, observation=obs)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda x: x.astype(np.float16),
+        lambda x: x.astype(np.longdouble),
+        lambda x: x.astype(">f4"),
+        lambda x: x[::-1, ::-1].copy()[::-1, ::-1],
+        np.asfortranarray,
+        lambda x: np.broadcast_to(x, x.shape),
+    ],
+    ids=["half", "long", "big-endian", "backwards", "fortran", "read-only"],
+)
+def test_how_observations_are_stored_changes_nothing(stored):
+    frames, goal = np.array([[0.125, 0.25], [0.5, -0.25]]), np.array([[0.25, 0.0]])
+    plain, other = MPCAgent(spring()), MPCAgent(spring())
+    plain.set_goal(goal)
+    other.set_goal(stored(goal))
+    np.testing.assert_array_equal(other.predict(stored(frames))[0], plain.predict(frames)[0])
+    found = other.predict({"observation": stored(frames), "goal": stored(goal)})[0]
+    np.testing.assert_array_equal(found, plain.predict(frames)[0])

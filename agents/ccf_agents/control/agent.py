@@ -14,8 +14,9 @@ from ccf_agents.control.estimator import Estimator
 from ccf_agents.control.goals import Goal, GoalReader
 from ccf_agents.control.interface import ControlModel, inspect, planning_problem
 from ccf_agents.control.memory import Memory, Status
-from ccf_agents.control.planning import make_planner
-from ccf_agents.control.problem import Bounds, Plan, Planner, Problem
+from ccf_agents.control.planners import make_planner
+from ccf_agents.control.planners.protocol import Plan, Planner
+from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.control.settings import ControlSettings
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import CostFunction, QuadraticCost
@@ -77,16 +78,21 @@ class MPCAgent:
 
     def predict(
         self,
-        obs: Any,
+        obs: Any = None,
         state: tuple[Memory, ...] | None = None,
         episode_start: ArrayLike | None = None,
         deterministic: bool = True,
+        *,
+        observation: Any = None,
     ) -> tuple[NDArray[np.float32], tuple[Memory, ...]]:
         """The action for one observation, or for each of a batch, and the next `state`.
 
         `state` holds one `Memory` per env, and None starts an episode. The agent is always
-        deterministic.
+        deterministic. `observation` is Stable-Baselines3's name for `obs`.
         """
+        if obs is not None and observation is not None:
+            raise TypeError("predict takes its frames once, as obs or as observation")
+        obs = observation if obs is None else obs
         frames, goal_frames, single = observations.split(obs, self._shape)
         before = observations.memories(state, episode_start, len(frames))
         if goal_frames is None and self._default_goal is None and self._planner is None:

@@ -1,7 +1,5 @@
 """From encoded frames to the latent state: an extended Kalman filter."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.linalg.lapack import dposv
@@ -10,7 +8,7 @@ from scipy.special import chdtri, expit, logit
 from ccf_agents.control.problem import FURTHEST, Problem
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.dynamics import LinearDynamics, Sensor
-from ccf_agents.core.spaces import wrap
+from ccf_agents.core.kalman import Belief, correct, propagate
 
 # Variances added to the model's, as shares of the typical ones. The sensor's is much the smaller,
 # so that a filter which is told of no noise at all follows the frames and not its model.
@@ -22,15 +20,11 @@ _DISTURBANCE_DRIFT = 1e-3
 _SURPRISE = 1e-6  # a first frame less likely than this did not come from the prior
 
 
-class Belief(NamedTuple):
-    """A Gaussian over (latent, disturbance)."""
-
-    mean: Array
-    covariance: Array
-
-
 class Estimator:
-    """Filters z' = step(z, u + d) + noise, where d is a nearly constant input disturbance."""
+    """Filters z' = step(z, u + d) + noise, where d is a nearly constant input disturbance.
+
+    Its beliefs are over (latent, disturbance).
+    """
 
     def __init__(self, problem: Problem, sensor: Sensor, *, disturbed: bool = True) -> None:
         self._problem, self._sensor = problem, sensor
@@ -52,7 +46,7 @@ class Estimator:
         self._prior_log_volume = float(np.log(_DISTURBANCE_SIZE * problem.spread[size:]).sum())
         self._wildness = 1 / (FURTHEST**2 * variances)
         self._unknown = int(np.count_nonzero(sensor.prior_covariance.diagonal()))
-        self._identity = np.eye(size + inputs)
+        self._persistence = np.eye(inputs, size + inputs, size)
         linear = isinstance(problem.dynamics, LinearDynamics)
         self._fixed_transition = self._transition(self._prior.mean) if linear else None
 
@@ -62,7 +56,8 @@ class Estimator:
         A belief of None starts an episode.
         """
         expected = self._start(outputs, action) if belief is None else self._predict(belief, action)
-        corrected = self._correct(expected, outputs, action)
+        innovation = self._innovation(expected.mean, outputs, action)
+        corrected = correct(expected, innovation, self._C, self._noise).belief
         if self._is_sound(corrected):
             return corrected, True
         return (expected if self._is_sound(expected) else self._prior), False
@@ -111,34 +106,17 @@ class Estimator:
         return Belief(mean, covariance)
 
     def _predict(self, belief: Belief, action: Array) -> Belief:
-        """m = step(m, action), P = FPF' + process noise."""
         size = self._size
         mean = belief.mean.copy()
         mean[size:] += action
         F = self._transition(mean) if self._fixed_transition is None else self._fixed_transition
         mean[:size] = self._problem.step(mean)
         mean[size:] = belief.mean[size:]
-        return Belief(mean, F @ belief.covariance @ F.T + self._process_noise)
-
-    def _correct(self, belief: Belief, outputs: Array, action: Array) -> Belief:
-        """K = PC'(CPC' + R)⁻¹, m += K(y - ŷ), P = (I - KC)P(I - KC)' + KRK'."""
-        mean, covariance = belief
-        seen = self._C @ covariance
-        innovation_covariance = seen @ self._C.T + self._noise
-        _, transposed, failed = dposv(innovation_covariance, seen)
-        if failed:  # outputs that are copies of each other, to rounding
-            transposed = np.linalg.pinv(innovation_covariance, hermitian=True) @ seen
-        K = transposed.T
-        kept = self._identity - K @ self._C
-        return Belief(
-            mean + K @ self._innovation(mean, outputs, action),
-            kept @ covariance @ kept.T + K @ self._noise @ transposed,
-        )
+        return Belief(mean, propagate(belief.covariance, F, self._process_noise))
 
     def _transition(self, point: Array) -> Array:
-        return np.vstack([self._problem.jacobian(point), self._identity[self._size :]])
+        return np.vstack([self._problem.jacobian(point), self._persistence])
 
     def _innovation(self, mean: Array, outputs: Array, action: Array) -> Array:
         sensor = self._sensor
-        innovation = outputs - self._C @ mean - sensor.D @ action - sensor.offset
-        return wrap(innovation) if sensor.periodic else innovation
+        return sensor.space.difference(outputs, self._C @ mean + sensor.D @ action + sensor.offset)

@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
-from ccf_agents.control.equilibrium import cheapest_equilibrium, is_equilibrium
 from ccf_agents.control.interface import ControlModel, inspect, output_spread
 from ccf_agents.control.problem import FURTHEST, Problem
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import QuadraticCost
 from ccf_agents.core.dynamics import LinearDynamics
-from ccf_agents.core.spaces import wrap
 
 # A goal counts as an equilibrium if one shows it to within this share of the outputs' spread
 # together with this many standard deviations of the encoder's error.
@@ -71,7 +69,7 @@ class GoalReader:
         shown = steady + missed @ self._lift.T
         reference = np.vstack([shown[:-1], steady[-1]])
         held = missed[-1] @ self._strictness @ missed[-1] <= 1
-        held &= is_equilibrium(self._problem, steady[-1])
+        held &= self._problem.equilibria.contains(steady[-1])
         return Goal(frames.copy(), shown[-1], reference, missed[-1] * held, _doubt(held, novelty))
 
     def follow(self, frame: NDArray[Any], known: Goal | None, stood: bool) -> Goal | None:
@@ -85,7 +83,7 @@ class GoalReader:
         goal = self.read(frame[None])
         if goal is None or known is None or unchanged or stood:
             return goal
-        move = self._problem.offset(goal.shown, known.shown)
+        move = self._problem.space.difference(goal.shown, known.shown)
         return replace(goal, reference=goal.shown + np.outer(_ONWARD, move))
 
     def _nearest_equilibrium(self, outputs: Array) -> Array:
@@ -95,11 +93,10 @@ class GoalReader:
         typical = np.concatenate([self._problem.mean, self._problem.bounds.last])
         start = typical + self._lift @ self._missed(typical, outputs)
         exact = isinstance(self._problem.dynamics, LinearDynamics) and not self._sensor.periodic
-        return cheapest_equilibrium(self._problem, expansion, start, exact=exact)
+        return self._problem.equilibria.cheapest(expansion, start, exact=exact)
 
     def _missed(self, point: Array, outputs: Array) -> Array:
-        error = outputs - point @ self._C.T - self._sensor.offset
-        return wrap(error) if self._sensor.periodic else error
+        return self._sensor.space.difference(outputs, point @ self._C.T + self._sensor.offset)
 
 
 def _doubt(held: bool, novelty: NDArray[Any]) -> str | None:

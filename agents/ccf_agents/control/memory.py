@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ccf_agents.control.estimator import Belief
 from ccf_agents.control.goals import Goal
-from ccf_agents.control.problem import Plan
+from ccf_agents.control.planners.protocol import Plan
 from ccf_agents.core.arrays import Array
+from ccf_agents.core.kalman import Belief
 
 
 class Status(StrEnum):

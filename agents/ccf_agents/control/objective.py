@@ -1,4 +1,4 @@
-"""The cost of a whole trajectory, for the nonlinear planner."""
+"""The cost of a whole trajectory, for the SQP and sampling planners."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +7,9 @@ from functools import partial
 import numpy as np
 
 from ccf_agents.control.curvature import expand
-from ccf_agents.control.equilibrium import cheapest_equilibrium, is_equilibrium
 from ccf_agents.control.problem import Problem
-from ccf_agents.control.search import typical_points
-from ccf_agents.control.terminal import Terminal
+from ccf_agents.control.random_draws import typical_points
+from ccf_agents.control.terminal_cost import TerminalCost
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import CostFunction, QuadraticCost
 
@@ -26,7 +25,7 @@ class Objective:
     problem: Problem
     stage: Callable[[Array], Array]  # (..., horizon, m) -> (..., horizon)
     stage_expansion: Callable[[Array], tuple[Array, Array]]  # (horizon, m) -> g, W
-    terminal: Terminal
+    terminal: TerminalCost
     scale: float  # the cost of a typical step
 
     def __call__(self, trajectory: Array) -> Array:
@@ -55,18 +54,19 @@ def quadratic_objective(problem: Problem, cost: QuadraticCost, reference: Array)
     weights = np.broadcast_to(cost.W, (problem.horizon, *cost.W.shape))
 
     def stage(points: Array) -> Array:
-        offset = problem.offset(points, along)
+        offset = problem.space.difference(points, along)
         return np.asarray(np.einsum("...i,...i->...", offset @ cost.W, offset))
 
     def stage_expansion(points: Array) -> tuple[Array, Array]:
-        return problem.offset(points, along) @ cost.W, weights
+        return problem.space.difference(points, along) @ cost.W, weights
 
     def expansion(point: Array) -> tuple[Array, Array]:
-        return cost.W @ problem.offset(point, end), cost.W
+        return cost.W @ problem.space.difference(point, end), cost.W
 
-    point = end if is_equilibrium(problem, end) else cheapest_equilibrium(problem, expansion, end)
-    trust = _TRUSTED_STEPS * scale if problem.periodic else np.inf
-    terminal = Terminal.at(problem, point, *expansion(point), trust)
+    equilibria = problem.equilibria
+    point = end if equilibria.contains(end) else equilibria.cheapest(expansion, end)
+    trust = _TRUSTED_STEPS * scale if problem.space.periodic else np.inf
+    terminal = TerminalCost.at(problem, point, *expansion(point), trust)
     return Objective(problem, stage, stage_expansion, terminal, scale)
 
 
@@ -84,10 +84,10 @@ def general_objective(problem: Problem, cost: CostFunction, seed: int) -> Object
     values = _checked(evaluate(samples), len(samples))
     scale = float(values.mean() - values.min()) or 1.0
     starts = samples[np.argsort(values)[:_STARTS]]
-    found = np.array([cheapest_equilibrium(problem, expansion, start) for start in starts])
-    point = found[np.lexsort((evaluate(found), ~is_equilibrium(problem, found)))[0]]
+    found = np.array([problem.equilibria.cheapest(expansion, start) for start in starts])
+    point = found[np.lexsort((evaluate(found), ~problem.equilibria.contains(found)))[0]]
     floor = evaluate(point[None])[0]
-    terminal = Terminal.at(problem, point, *expansion(point), _TRUSTED_STEPS * scale)
+    terminal = TerminalCost.at(problem, point, *expansion(point), _TRUSTED_STEPS * scale)
     return Objective(
         problem, lambda w: evaluate(w) - floor, partial(expand, problem, cost), terminal, scale
     )

@@ -20,12 +20,23 @@ def as_batch(name: str, frames: Any, shape: tuple[int, ...]) -> tuple[NDArray[An
         raise ValueError(f"{allowed}, not a ragged {type(frames).__name__}{hint}") from None
     if array.dtype.kind not in "buif":
         raise TypeError(f"{allowed}, not {frames!r:.60}")
-    given, array = array.shape, in_layout(array, shape)
+    given, array = array.shape, _plain(in_layout(array, shape))
     if array.shape == shape:
         return array[None], True
     if array.shape[1:] != shape or array.size == 0:
         raise ValueError(f"{allowed}, not of shape {given}")
     return array, False
+
+
+def _plain(array: NDArray[Any]) -> NDArray[Any]:
+    """The same values as any encoder takes them: contiguous, writable, and of a usual type."""
+    dtype = array.dtype.newbyteorder("=")
+    if dtype.kind == "f" and dtype != np.float32:
+        dtype = np.dtype(np.float64)
+    if dtype == array.dtype and array.flags.carray and min(array.strides, default=0) >= 0:
+        return array
+    with np.errstate(over="ignore"):  # too large a value makes a bad frame, like infinity
+        return np.array(array, dtype, order="C")
 
 
 def split(obs: Any, shape: tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any] | None, bool]:
@@ -41,7 +52,7 @@ def split(obs: Any, shape: tuple[int, ...]) -> tuple[NDArray[Any], NDArray[Any] 
     goals, _ = as_batch('obs["goal"]', obs["goal"], shape)
     if len(goals) not in (1, len(frames)):
         raise ValueError(f'obs["goal"] has {len(goals)} frames; it must have 1 or {len(frames)}')
-    return frames, np.broadcast_to(goals, frames.shape), single
+    return frames, goals if len(goals) > 1 else goals.repeat(len(frames), axis=0), single
 
 
 def memories(state: Any, episode_start: ArrayLike | None, count: int) -> Sequence[Memory | None]:

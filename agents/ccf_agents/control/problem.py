@@ -1,4 +1,4 @@
-"""What a planner is given, and what it returns.
+"""What a planner is given: a plant and its limits.
 
 A *point* is w = (latent, action). A *trajectory* is (horizon + 1, size + inputs) points; the
 action of its last point is not used.
@@ -6,14 +6,14 @@ action of its last point is not used.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ccf_agents.core.arrays import Array
-from ccf_agents.core.dynamics import Dynamics
-from ccf_agents.core.spaces import wrap
+from ccf_agents.core.arrays import Array, Mask
+from ccf_agents.core.dynamics import Dynamics, latent_space
+from ccf_agents.core.equilibria import Equilibria
+from ccf_agents.core.spaces import LatentSpace
 
 FURTHEST = 1e12  # in spreads; a latent beyond it has no digits left that matter
 _REGULARISATION = 1e-10
@@ -59,7 +59,7 @@ class Problem:
     mean: Array  # (size,) a typical latent
     covariance: Array  # (size, size) of typical latents; sets the scale of every tolerance
     horizon: int = 20
-    angles: NDArray[np.bool_] | None = None  # (size,)
+    angles: Mask | bool = False  # (size,)
     rate: Array | None = None  # (inputs,) the largest change in one step
     soft: SoftLimits | None = None
 
@@ -68,8 +68,13 @@ class Problem:
         return len(self.mean)
 
     @cached_property
-    def periodic(self) -> bool:
-        return self.angles is not None and bool(self.angles.any())
+    def space(self) -> LatentSpace:
+        """Of latents. It serves points too, whose actions it leaves alone."""
+        return latent_space(self.dynamics, self.angles, self.mean, self.bounds.last)
+
+    @cached_property
+    def equilibria(self) -> Equilibria:
+        return Equilibria(self.dynamics, self.space, self.spread, self.low, self.high)
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -94,75 +99,7 @@ class Problem:
     def step(self, point: Array) -> Array:
         return self.dynamics.step(point[..., : self.size], point[..., self.size :])
 
-    def drift(self, point: Array) -> Array:
-        """step(z, u) - z: zero at an equilibrium."""
-        return self.offset(self.step(point), point[..., : self.size])
-
     def jacobian(self, point: Array) -> Array:
         """[A B]: (..., size + inputs) -> (..., size, size + inputs)."""
         parts = self.dynamics.linearize(point[..., : self.size], point[..., self.size :])
         return np.concatenate(parts, axis=-1)
-
-    def offset(self, point: Array, origin: Array) -> Array:
-        """point - origin, for points or latents, with angles taken the short way round.
-
-        An angle's lags turn with it; wrapped one by one, they would show a jump in speed.
-        """
-        offset = point - origin
-        if self.periodic:
-            angles, newest = self._lags
-            leading = offset[..., newest]
-            offset[..., angles] = wrap(leading) + wrap(offset[..., angles] - leading)
-        return offset
-
-    def split_angles(self, latent: Array) -> tuple[Array, Array]:
-        """The newest value of each angle, and the latent with its angles measured from those."""
-        if not self.periodic:
-            return latent[..., :0], latent
-        angles, newest = self._lags
-        rest = latent.copy()
-        rest[..., angles] = wrap(latent[..., angles] - latent[..., newest])
-        return latent[..., angles[angles == newest]], rest
-
-    @cached_property
-    def _lags(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The angles' indices, and for each the angle that it is a lag of (or itself)."""
-        assert self.angles is not None
-        angles = np.flatnonzero(self.angles)
-        rows = self.jacobian(np.concatenate([self.mean, self.bounds.last]))
-        source = np.arange(self.size)
-        for index in angles:
-            copied = np.flatnonzero(np.abs(rows[index]) > 1e-6)
-            if len(copied) == 1 and copied[0] in angles:
-                source[index] = copied[0]
-        newest = angles
-        for _ in angles:
-            newest = source[newest]
-        return angles, newest
-
-
-class Plan(NamedTuple):
-    trajectory: Array
-    action: Array  # the first, within the limits
-    solved: bool
-    age: int = 0  # how many plans of this episode came before
-
-
-class Planner(Protocol):
-    def plan(
-        self,
-        latent: Array,
-        bounds: Bounds,
-        previous: Plan | None = None,
-        reference: Array | None = None,
-    ) -> Plan:
-        """The best trajectory from `latent`, given the last step's plan as a warm start.
-
-        `reference` is (steps, size + inputs): the points that replace a quadratic cost's
-        minimiser from now on. The last one is held.
-        """
-
-
-def window(reference: Array, horizon: int) -> Array:
-    """The next horizon + 1 points of a reference whose last point is held."""
-    return reference.take(np.arange(horizon + 1), axis=0, mode="clip")

@@ -31,11 +31,11 @@ class ControlSettings:
     tolerance: float = 3e-3
     """They stop when one gains less than this share of the cost."""
     samples: int = 64
-    """Manoeuvres tried at each step, with angles or a cost that is not quadratic."""
+    """Random input sequences tried at each step, with angles or a cost that is not quadratic."""
     restarts: int = 0
-    """Further descents from random manoeuvres at an episode's first step, which they slow."""
+    """Further descents from random inputs at an episode's first step, which they slow."""
     seed: int = 0
-    """Fixes those manoeuvres."""
+    """Fixes those random inputs."""
 
     def __post_init__(self) -> None:
         check_count("horizon", self.horizon, MAX_HORIZON)

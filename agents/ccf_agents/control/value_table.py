@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from ccf_agents.control.problem import Problem
-from ccf_agents.control.search import manoeuvres, typical_points
+from ccf_agents.control.random_draws import switching_inputs, typical_points
 from ccf_agents.core.arrays import Array
 
 _STARTS = 3000
@@ -33,7 +33,7 @@ class ValueTable:
         self._problem = problem
         with np.errstate(all="ignore"):
             nodes = self._sample_nodes(np.random.default_rng(seed))
-            self._root = _metric_root(P, problem.split_angles(nodes)[1])
+            self._root = _metric_root(P, problem.space.split(nodes)[1])
             self._tree = KDTree(self._embed(nodes))
             levels = _input_levels(problem)
             self._paths = self._hold(np.tile(nodes, (len(levels), 1, 1)), levels[:, None])
@@ -63,11 +63,11 @@ class ValueTable:
         problem = self._problem
         latents = [typical_points(problem, _STARTS, rng)[:, : problem.size]]
         idle = np.tile(problem.bounds.last, (_SNAPSHOTS - 1, 1))
-        for actions in manoeuvres(idle, problem.bounds, _STARTS, rng).swapaxes(0, 1):
+        for actions in switching_inputs(idle, problem.bounds, _STARTS, rng).swapaxes(0, 1):
             latents.append(self._hold(latents[-1], actions)[-1, :, : problem.size])
         nodes = np.concatenate(latents)
-        distance = np.abs(problem.offset(nodes, problem.mean) / problem.spread[: problem.size])
-        near = distance.max(axis=1) < _REACH
+        distance = problem.space.difference(nodes, problem.mean) / problem.spread[: problem.size]
+        near = np.abs(distance).max(axis=1) < _REACH
         near[:_STARTS] = True
         return np.asarray(nodes[near])
 
@@ -81,7 +81,7 @@ class ValueTable:
         return path
 
     def _embed(self, latent: Array) -> Array:
-        angles, rest = self._problem.split_angles(latent)
+        angles, rest = self._problem.space.split(latent)
         parts = [np.sqrt(2) * np.cos(angles), np.sqrt(2) * np.sin(angles), rest @ self._root]
         embedded = np.concatenate(parts, axis=-1)
         return np.where(np.abs(embedded) < 1e9, embedded, 1e9)

@@ -68,7 +68,7 @@ class SmoothCost:
     """s'Hs + h's + Σ_j amplitudes_j cos(frequencies_j·s + phases_j).
 
     The coordinates are s = mixing (latent, action) - origin, wrapped where `wrapped` is set.
-    A wave of frequency zero is the constant term.
+    A sinusoid of frequency zero is the constant term.
     """
 
     mixing: Array  # (m, m) for m = size + inputs
@@ -76,16 +76,16 @@ class SmoothCost:
     wrapped: NDArray[np.bool_]  # (m,)
     H: Array  # (m, m)
     h: Array  # (m,)
-    frequencies: Array  # (waves, m)
-    amplitudes: Array  # (waves,)
-    phases: Array  # (waves,)
+    frequencies: Array  # (terms, m)
+    amplitudes: Array  # (terms,)
+    phases: Array  # (terms,)
 
     def __call__(self, latent: Array, action: Array) -> Array:
         size = latent.shape[-1]
         s = latent @ self.mixing[:, :size].T + action @ self.mixing[:, size:].T - self.origin
         s[..., self.wrapped] = wrap(s[..., self.wrapped])
-        waves = np.cos(s @ self.frequencies.T + self.phases)
-        return np.asarray(_form(s, self.H, s) + s @ self.h + waves @ self.amplitudes)
+        terms = np.cos(s @ self.frequencies.T + self.phases)
+        return np.asarray(_form(s, self.H, s) + s @ self.h + terms @ self.amplitudes)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {name: np.array(getattr(self, name), order="C") for name in _SMOOTH_ARRAYS}
@@ -104,8 +104,8 @@ def cost_from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Cost:
             f"a saved cost has the arrays {_QUADRATIC_ARRAYS} or {_SMOOTH_ARRAYS}, "
             f"not {tuple(arrays)}"
         )
-    m, waves = arrays["origin"].size, arrays["phases"].size
-    shapes = [(m, m), (m,), (m,), (m, m), (m,), (waves, m), (waves,), (waves,)]
+    m, terms = arrays["origin"].size, arrays["phases"].size
+    shapes = [(m, m), (m,), (m,), (m, m), (m,), (terms, m), (terms,), (terms,)]
     checked: dict[str, Any] = {
         name: _shaped(name, arrays[name], shape)
         for name, shape in zip(_SMOOTH_ARRAYS, shapes, strict=True)

@@ -23,6 +23,22 @@ class Dynamics(Protocol):
         """The Jacobians of `step`: (..., size, size) and (..., size, inputs)."""
 
 
+def latent_space(
+    dynamics: Dynamics, angles: Mask | bool, latent: Array, action: Array
+) -> LatentSpace:
+    """The space with these angles. One that a step merely copies from another is a lag of it."""
+    angles = np.broadcast_to(angles, len(latent))
+    if not angles.any():
+        return LatentSpace(angles)
+    sources = np.abs(np.hstack(dynamics.linearize(latent, action))) > 1e-6
+    source, leaders = sources[:, : len(latent)].argmax(axis=1), np.arange(len(latent))
+    copies = angles & (sources.sum(axis=1) == 1) & angles[source] & sources[leaders, source]
+    source = np.where(copies, source, leaders)
+    for _ in leaders:
+        leaders = source[leaders]
+    return LatentSpace(angles, leaders)
+
+
 @dataclass(frozen=True, eq=False)
 class LinearDynamics:
     """latent' = A latent + B action + offset."""

@@ -6,9 +6,11 @@ of its own, as an extended filter needs, give each window a leading axis and one
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.spaces import LatentSpace
@@ -34,13 +36,26 @@ def correct(belief: Belief, innovation: Array, C: Array, noise: Array) -> Correc
     mean, P = belief
     seen = C @ P
     S = seen @ C.mT + noise
-    try:
-        gain = np.linalg.solve(S, seen)
-    except np.linalg.LinAlgError:  # Some outputs are copies of others, to rounding.
-        gain = np.linalg.pinv(np.nan_to_num(S, posinf=0, neginf=0)) @ seen
-    kept = np.eye(P.shape[-1]) - gain.mT @ C
+    gain = _solve(S, seen)
+    kept = _identity(P.shape[-1]) - gain.mT @ C
     after = Belief(mean + innovation @ gain, kept @ P @ kept.mT + gain.mT @ noise @ gain)
     return Correction(after, S, gain)
+
+
+def _solve(S: Array, targets: Array) -> Array:
+    if S.ndim == targets.ndim == 2:  # A controller's case, in which numpy's checks would dominate.
+        _, solution, failed = dposv(S, targets)
+        if not failed:
+            return np.asarray(solution)
+    try:
+        return np.asarray(np.linalg.solve(S, targets), dtype=np.float64)
+    except np.linalg.LinAlgError:  # Some outputs are copies of others, to rounding.
+        return np.linalg.pinv(np.nan_to_num(S, posinf=0, neginf=0)) @ targets
+
+
+@cache
+def _identity(size: int) -> Array:
+    return np.eye(size)
 
 
 def propagate(covariance: Array, F: Array, process_noise: Array) -> Array:

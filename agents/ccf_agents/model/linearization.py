@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
 
 from ccf_agents.core.arrays import Array
-from ccf_agents.core.dynamics import LinearDynamics
-from ccf_agents.core.spaces import wrap
+from ccf_agents.core.dynamics import LinearDynamics, latent_space
+from ccf_agents.core.equilibria import rest
+from ccf_agents.core.spaces import LatentSpace
 from ccf_agents.model.world_model import WorldModel
 
-_ADRIFT = 1e-4  # A latent that moves more than this, in spreads per step, is not at rest.
-_PULL = 1e-5  # Towards the first guess: it picks one point of a plant that rests anywhere.
+_MOST_STARTS = 64
 
 
 class Mode(NamedTuple):
@@ -89,11 +89,13 @@ def latent_spread(model: WorldModel) -> Array:
 def _rest(model: WorldModel, action: Array) -> Array:
     """The equilibrium nearest the typical latent, or that latent if there is none.
 
-    On a circle there are several, and the most stable one is taken.
+    With angles there are several, and the most stable one is taken.
     """
     dynamics, typical = model.planning_dynamics, model.sensor.prior_mean
-    turns = np.arange(4) * np.pi / 2 if model.angles.any() else [0.0]
-    found = [_settle(model, typical + turn * model.angles, action) for turn in turns]
+    if isinstance(dynamics, LinearDynamics) and not (dynamics.offset.any() or action.any()):
+        return np.zeros_like(typical)
+    space, spread = latent_space(dynamics, model.angles, typical, action), latent_spread(model)
+    found = [rest(dynamics, space, typical + turn, action, spread) for turn in _turns(space)]
 
     def growth(latent: Array) -> float:
         return float(np.abs(np.linalg.eigvals(dynamics.linearize(latent, action)[0])).max())
@@ -101,15 +103,9 @@ def _rest(model: WorldModel, action: Array) -> Array:
     return min((latent for latent in found if latent is not None), key=growth, default=typical)
 
 
-def _settle(model: WorldModel, start: Array, action: Array) -> Array | None:
-    dynamics, spread = model.planning_dynamics, latent_spread(model)
-    if isinstance(dynamics, LinearDynamics) and not (dynamics.offset.any() or action.any()):
-        return np.zeros_like(start)
-
-    def residuals(shift: Array) -> Array:
-        latent = start + spread * shift
-        drift = dynamics.step(latent, action) - latent
-        return np.append(np.where(model.angles, wrap(drift), drift) / spread, _PULL * shift)
-
-    solved = least_squares(residuals, np.zeros_like(start), method="lm", max_nfev=100 * len(start))
-    return start + spread * solved.x if np.abs(solved.fun).max() < _ADRIFT else None
+def _turns(space: LatentSpace) -> Array:
+    """(starts, size): each angle turned by quarter turns, and its lags with it."""
+    leaders = np.arange(len(space.angles)) if space.leaders is None else space.leaders
+    together = np.unique(leaders[space.angles])[:, None] == leaders
+    quarters = islice(product(range(4), repeat=len(together)), _MOST_STARTS)
+    return np.asarray(np.array(list(quarters)) @ together * np.pi / 2)

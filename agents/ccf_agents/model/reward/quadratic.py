@@ -5,13 +5,13 @@ from scipy.linalg import block_diag
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import QuadraticCost
+from ccf_agents.core.regression import ridge
 from ccf_agents.model.reward.samples import (
     LEAST_EFFORT,
     Samples,
     held_out_losses,
     is_supported,
     noise_weights,
-    solve,
     whitening,
 )
 
@@ -39,7 +39,7 @@ def fit_quadratic(samples: Samples) -> QuadraticCost:
         losses = [held_out_losses(_features(s, each), samples, weights) for each in (richer, terms)]
         if is_supported(*losses):
             terms = richer
-    fitted = np.tensordot(solve(_features(s, terms), samples.costs, weights), terms, 1)
+    fitted = np.tensordot(ridge(_features(s, terms), samples.costs, 0.0, weights), terms, 1)
 
     H = _convex(fitted[:-1, :-1])
     centre = _minimiser(H, s[:, :-1], fitted, weights)
@@ -96,7 +96,7 @@ def _minimiser(H: Array, s: Array, fitted: Array, weights: Array) -> Array:
     curved = curvatures > _FLAT * curvatures.max()
     rest = ((s @ (fitted[:-1, :-1] - H)) * s).sum(1) + 2 * s @ fitted[:-1, -1]
     features = np.column_stack([s @ axes[:, curved], np.ones(len(s))])
-    slopes = solve(features, rest, weights)[:-1]
+    slopes = ridge(features, rest, 0.0, weights)[:-1]
     return np.asarray(-axes[:, curved] @ (slopes / (2 * curvatures[curved])))
 
 

@@ -8,6 +8,7 @@ from scipy.optimize import nnls
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import CostFunction
+from ccf_agents.core.regression import ridge
 
 LEAST_EFFORT = 1e-4  # an input of typical size costs at least this share of the costs' spread
 _REWEIGHTINGS = 4
@@ -26,14 +27,6 @@ class Samples:
         return cost(self.points[:, : self.size], self.points[:, self.size :])
 
 
-def solve(features: Array, targets: Array, weights: Array) -> Array:
-    """argmin Σ weights (features @ x - targets)², with a ridge that only matters if singular."""
-    weighted = features.T * weights
-    gram = weighted @ features
-    ridge = 1e-11 * (np.diag(gram) + 1e-6 * np.diag(gram).max())
-    return np.asarray(np.linalg.solve(gram + np.diag(ridge), weighted @ targets))
-
-
 def noise_weights(features: Array, costs: Array) -> Array:
     """1 / each sample's error variance, by iterated reweighting.
 
@@ -44,7 +37,7 @@ def noise_weights(features: Array, costs: Array) -> Array:
     spread = float(costs.std()) or 1.0
     weights = np.ones(len(costs))
     for _ in range(_REWEIGHTINGS):
-        predicted = features @ solve(features, costs, weights)
+        predicted = features @ ridge(features, costs, 0.0, weights)
         errors = np.abs(predicted - costs) / spread
         height = (predicted - predicted.min()) / spread + 0.02
         shapes = height[:, None] ** np.array([0.0, 0.5, 1.0])
@@ -58,7 +51,7 @@ def noise_weights(features: Array, costs: Array) -> Array:
 def held_out_losses(features: Array, samples: Samples, weights: Array) -> Array:
     """The weighted squared error of each held-out sample, after fitting on the others."""
     held = samples.held_out
-    x = solve(features, samples.costs, weights * ~held)
+    x = ridge(features, samples.costs, 0.0, weights * ~held)
     return np.asarray(weights[held] * (features[held] @ x - samples.costs[held]) ** 2)
 
 

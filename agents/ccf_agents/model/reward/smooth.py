@@ -1,4 +1,4 @@
-"""A smooth cost, fitted to rewards: a quadratic, and waves for what it leaves unexplained."""
+"""A smooth cost, fitted to rewards: a quadratic, and sinusoids for what it leaves unexplained."""
 
 from dataclasses import dataclass, replace
 
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import SmoothCost
+from ccf_agents.core.regression import ridge
 from ccf_agents.core.spaces import wrap
 from ccf_agents.model.reward.samples import (
     LEAST_EFFORT,
@@ -14,9 +15,8 @@ from ccf_agents.model.reward.samples import (
     held_out_losses,
     is_supported,
     noise_weights,
-    solve,
 )
-from ccf_agents.model.reward.waves import choose_frequencies, waves
+from ccf_agents.model.reward.sinusoids import choose_frequencies, sinusoids
 
 _CLOSE = 0.7  # two angles whose difference has a larger mean cosine are lags of one another
 
@@ -48,8 +48,8 @@ def fit_smooth(samples: Samples, angles: NDArray[np.bool_]) -> SmoothCost:
     s = s / spread
     pairs, weights = _supported_pairs(s, coordinates.circular, samples)
     frequencies = choose_frequencies(s, coordinates.circular, _products(s, pairs), samples, weights)
-    features = np.hstack([_products(s, pairs), waves(s, frequencies)])
-    x = solve(features, samples.costs, noise_weights(features, samples.costs))
+    features = np.hstack([_products(s, pairs), sinusoids(s, frequencies)])
+    x = ridge(features, samples.costs, 0.0, noise_weights(features, samples.costs))
 
     m = len(spread)
     form = np.zeros((m + 1, m + 1))
@@ -114,7 +114,7 @@ def _bowl(coordinates: _Coordinates, samples: Samples) -> Array:
 def _misfit(coordinates: _Coordinates, samples: Samples, weights: Array) -> float:
     features = _bowl(coordinates, samples)
     return float(
-        weights @ (features @ solve(features, samples.costs, weights) - samples.costs) ** 2
+        weights @ (features @ ridge(features, samples.costs, 0.0, weights) - samples.costs) ** 2
     )
 
 

@@ -1,7 +1,8 @@
-"""What the nonlinear planner charges for where its horizon ends."""
+"""What a nonlinear planner charges for where its horizon ends."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +14,7 @@ _NUDGE = 3e-3  # of a spread, for the slope of the coarse value
 
 
 @dataclass(frozen=True, eq=False)
-class Terminal:
+class TerminalCost:
     """The cost-to-go q = x'Px + 2p'x of the linearisation at `point`, x being the offset from it.
 
     Far from `point` a quadratic says little about a cost that is not one. So with a finite
@@ -29,16 +30,16 @@ class Terminal:
     coarse: Callable[[Array], Array] | None = None
 
     @classmethod
-    def at(cls, problem: Problem, point: Array, g: Array, W: Array, trust: float) -> "Terminal":
+    def at(cls, problem: Problem, point: Array, g: Array, W: Array, trust: float) -> Self:
         """For a stage cost of 2g'δ + δ'Wδ around `point`."""
         F = problem.jacobian(point)
         regulator = stationary_regulator(F, problem.definite(W), problem.spread)
         by_gradient, by_drift = terminal_slope(F, regulator)
-        slope = by_gradient @ g + by_drift @ problem.drift(point)
+        slope = by_gradient @ g + by_drift @ problem.equilibria.drift(point)
         return cls(problem, point, regulator, slope, trust)
 
     def offset(self, latent: Array) -> Array:
-        return self.problem.offset(latent, self.point[: self.problem.size])
+        return self.problem.space.difference(latent, self.point[: self.problem.size])
 
     def action(self, latent: Array) -> Array:
         """What the regulator would do, unbounded."""

@@ -1,4 +1,4 @@
-"""The few waves cos(ω·s + φ) that best explain what a quadratic leaves of a cost."""
+"""The few sinusoids cos(ω·s + φ) that best explain what a quadratic leaves of a cost."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,16 +6,16 @@ from numpy.typing import NDArray
 from ccf_agents.core.arrays import Array
 from ccf_agents.model.reward.samples import Samples, held_out_losses, is_supported
 
-_MAX_WAVES = 40
-_PATIENCE = 8  # waves added in vain before the search stops
+_MAX_SINUSOIDS = 40
+_PATIENCE = 8  # sinusoids added in vain before the search stops
 _HARMONICS = 6
 _MIXED_CANDIDATES = 300
 _SEARCH_SAMPLES = 2000
 _NEGLIGIBLE = 1e-7  # of the costs' variance
 
 
-def waves(s: Array, frequencies: Array) -> Array:
-    """(N, 2·waves): all cosines, then all sines."""
+def sinusoids(s: Array, frequencies: Array) -> Array:
+    """(N, 2·sinusoids): all cosines, then all sines."""
     phases = s @ frequencies.T
     return np.hstack([np.cos(phases), np.sin(phases)])
 
@@ -23,28 +23,30 @@ def waves(s: Array, frequencies: Array) -> Array:
 def choose_frequencies(
     s: Array, circular: NDArray[np.bool_], base: Array, samples: Samples, weights: Array
 ) -> Array:
-    """Add waves to the features `base` by orthogonal matching pursuit, while they are supported."""
+    """Add to the features `base` by orthogonal matching pursuit, while that is supported."""
     candidates = _candidates(circular)
     training = np.flatnonzero(~samples.held_out)
     rows = np.random.default_rng(0).permutation(training)[:_SEARCH_SAMPLES]
     roots = np.sqrt(weights[rows])[:, None]
-    columns = roots * np.column_stack([waves(s[rows], candidates), samples.costs[rows]])
+    columns = roots * np.column_stack([sinusoids(s[rows], candidates), samples.costs[rows]])
     columns = _without(columns, roots * base[rows])
     chosen: list[int] = []
     kept, best = 0, held_out_losses(base, samples, weights)
-    while len(chosen) < min(kept + _PATIENCE, _MAX_WAVES):
+    while len(chosen) < min(kept + _PATIENCE, _MAX_SINUSOIDS):
         if best.mean() < _NEGLIGIBLE * samples.costs.var():
             break
         chosen.append(_most_useful(columns))
         columns = _without(columns, columns[:, [chosen[-1], chosen[-1] + len(candidates)]])
-        losses = held_out_losses(np.hstack([base, waves(s, candidates[chosen])]), samples, weights)
+        losses = held_out_losses(
+            np.hstack([base, sinusoids(s, candidates[chosen])]), samples, weights
+        )
         if is_supported(losses, best):
             kept, best = len(chosen), losses
     return candidates[chosen[:kept]]
 
 
 def _candidates(circular: NDArray[np.bool_]) -> Array:
-    """Harmonics along each coordinate, and random waves across two or three; whole on circles."""
+    """Harmonics along each coordinate, and random ones across two or three; whole on circles."""
     m, rng = len(circular), np.random.default_rng(0)
     along = np.kron(np.arange(1, _HARMONICS + 1)[:, None], np.diag(np.where(circular, 1.0, 0.6)))
     ranks = rng.random((_MIXED_CANDIDATES, m)).argsort(axis=1)
@@ -54,9 +56,9 @@ def _candidates(circular: NDArray[np.bool_]) -> Array:
 
 
 def _most_useful(columns: Array) -> int:
-    """The wave whose cosine and sine explain most of the last column.
+    """The sinusoid whose cosine and sine explain most of the last column.
 
-    The added norm passes over waves that the chosen features nearly span already: those would
+    The added norm passes over sinusoids that the chosen features nearly span already: those would
     need huge amplitudes, which cancel only where there are samples.
     """
     norms = np.einsum("ij,ij->j", columns, columns)[:-1] + 1e-3 * len(columns)

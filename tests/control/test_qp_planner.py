@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, lsq_linear, minimize
 
-from ccf_agents.control.linear import LinearPlanner
+from ccf_agents.control.planners.qp import QPPlanner
 from ccf_agents.control.problem import Problem, SoftLimits
 from ccf_agents.control.riccati import stationary_regulator
 from ccf_agents.core.costs import QuadraticCost
@@ -48,14 +48,14 @@ def test_without_limits_it_is_the_lqr(radius, horizon):
     cost = QuadraticCost(np.eye(4), np.eye(2), N=0.2 * np.eye(4, 2))
     problem = problem_of(dynamics, 1e3, horizon=horizon)
     K, *_ = control.dlqr(dynamics.A, dynamics.B, cost.Q, cost.R, cost.N)
-    plan = LinearPlanner(problem, cost).plan(start, problem.bounds)
+    plan = QPPlanner(problem, cost).plan(start, problem.bounds)
     np.testing.assert_allclose(plan.action, -K @ start, rtol=2e-3)
 
 
 def test_the_riccati_controller_earns_its_predicted_cost():
     dynamics, start = random_plant(1, 1.2)
     problem = problem_of(dynamics, 100.0)
-    planner, latent, total = LinearPlanner(problem, COST), start, 0.0
+    planner, latent, total = QPPlanner(problem, COST), start, 0.0
     for _ in range(100):
         action = planner.plan(latent, problem.bounds).action
         total += COST(latent, action)
@@ -71,7 +71,7 @@ def test_with_bounds_it_agrees_with_bounded_least_squares(seed):
     _, P, _ = control.dlqr(dynamics.A, dynamics.B, COST.Q, COST.R)
     M, b = least_squares_form(dynamics, COST, 3 * start, 20, P)
     expected = lsq_linear(M, b, (-0.2, 0.2), method="bvls").x
-    plan = LinearPlanner(problem, COST).plan(3 * start, problem.bounds)
+    plan = QPPlanner(problem, COST).plan(3 * start, problem.bounds)
     assert np.isclose(np.abs(expected), 0.2).sum() > 3
     np.testing.assert_allclose(plan.trajectory[:-1, 4:].ravel(), expected, atol=1e-5)
 
@@ -95,7 +95,7 @@ def test_with_rate_and_soft_limits_it_agrees_with_slsqp():
         constraints=LinearConstraint(np.eye(16) - np.eye(16, k=-2), -rate, rate),
         options={"ftol": 1e-12, "maxiter": 300},
     ).x
-    plan = LinearPlanner(problem, COST).plan(start, problem.bounds)
+    plan = QPPlanner(problem, COST).plan(start, problem.bounds)
     assert np.abs(excess(expected)).max() > 0.01
     np.testing.assert_allclose(plan.trajectory[:-1, 4:].ravel(), expected, atol=1e-4)
 
@@ -106,7 +106,7 @@ def test_a_short_horizon_is_optimal_for_a_reference_that_is_no_trajectory():
     held = reference.take(np.arange(80), axis=0, mode="clip")
     M, b = least_squares_form(dynamics, COST, start, 80, np.eye(4), held)
     problem = problem_of(dynamics, 50.0, horizon=2)
-    plan = LinearPlanner(problem, COST).plan(start, problem.bounds, reference=reference)
+    plan = QPPlanner(problem, COST).plan(start, problem.bounds, reference=reference)
     np.testing.assert_allclose(plan.action, np.linalg.lstsq(M, b)[0][:2], atol=1e-5)
 
 
@@ -114,12 +114,12 @@ def test_a_short_horizon_is_optimal_for_a_reference_that_is_no_trajectory():
 def test_units_and_offsets_change_nothing(unit, price):
     dynamics, start = random_plant(0, 1.05)
     plain = problem_of(dynamics, 0.2)
-    expected = LinearPlanner(plain, COST).plan(start, plain.bounds).trajectory[:-1, 4:]
+    expected = QPPlanner(plain, COST).plan(start, plain.bounds).trajectory[:-1, 4:]
     middle, half = np.full(2, 50 * unit), 0.2 * unit
     scaled = linear(dynamics.A, dynamics.B / unit, -dynamics.B @ middle / unit)
     problem = Problem(scaled, middle - half, middle + half, np.zeros(4), np.eye(4))
     cost = QuadraticCost(price * COST.Q, price * COST.R / unit**2, action=middle)
-    actions = LinearPlanner(problem, cost).plan(start, problem.bounds).trajectory[:-1, 4:]
+    actions = QPPlanner(problem, cost).plan(start, problem.bounds).trajectory[:-1, 4:]
     np.testing.assert_allclose((actions - middle) / unit, expected, atol=1e-5)
 
 
@@ -137,7 +137,7 @@ def test_units_and_offsets_change_nothing(unit, price):
 def test_degenerate_plants_and_free_inputs_still_bring_the_first_latent_home(A, B, weights):
     dynamics = linear(A, B)
     problem = problem_of(dynamics)
-    planner, latent = LinearPlanner(problem, QuadraticCost(np.diag(weights), 0.0)), np.ones(2)
+    planner, latent = QPPlanner(problem, QuadraticCost(np.diag(weights), 0.0)), np.ones(2)
     for _ in range(15):
         plan = planner.plan(latent, problem.bounds)
         assert plan.solved
@@ -148,4 +148,4 @@ def test_degenerate_plants_and_free_inputs_still_bring_the_first_latent_home(A, 
 def test_a_nan_latent_is_a_failure():
     dynamics, _ = random_plant(0)
     problem = problem_of(dynamics)
-    assert not LinearPlanner(problem, COST).plan(np.full(4, np.nan), problem.bounds).solved
+    assert not QPPlanner(problem, COST).plan(np.full(4, np.nan), problem.bounds).solved

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from ccf_agents.control.condensed import CondensedQP
-from ccf_agents.control.problem import Bounds, Plan, Problem, window
+from ccf_agents.control.planners.condensed import CondensedQP
+from ccf_agents.control.planners.protocol import Plan, window
+from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.control.riccati import stationary_regulator, terminal_slope
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import QuadraticCost
 
 
-class LinearPlanner:
+class QPPlanner:
     """Minimises Σ_k (w_k - r_k)'W(w_k - r_k) plus the Riccati cost-to-go of the last latent.
 
     While no limit is active that is the infinite-horizon optimum, also when r is no equilibrium.

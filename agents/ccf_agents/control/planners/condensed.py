@@ -1,4 +1,4 @@
-"""The quadratic programme behind both planners."""
+"""The quadratic programme behind every planner."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -8,7 +8,7 @@ from ccf_agents.core.arrays import Array
 _SWITCHES = 3
 
 
-def manoeuvres(actions: Array, bounds: Bounds, count: int, rng: np.random.Generator) -> Array:
+def switching_inputs(actions: Array, bounds: Bounds, count: int, rng: np.random.Generator) -> Array:
     """(count, horizon, inputs) alternatives to the (horizon, inputs) `actions`.
 
     Each is constant between a few random switching times. Half jump between the bounds, as

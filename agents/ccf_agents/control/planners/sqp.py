@@ -1,49 +1,36 @@
 """MPC for any dynamics and cost: sequential quadratic programming from a warm start."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-
 import numpy as np
 
-from ccf_agents.control.condensed import CondensedQP
-from ccf_agents.control.objective import (
-    Objective,
-    general_objective,
-    quadratic_objective,
-)
-from ccf_agents.control.problem import Bounds, Plan, Problem, window
+from ccf_agents.control.objective import Objective, general_objective, quadratic_objective
+from ccf_agents.control.planners.condensed import CondensedQP
+from ccf_agents.control.planners.protocol import Plan, window
+from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.control.riccati import riccati_step
-from ccf_agents.control.search import manoeuvres
 from ccf_agents.control.settings import ControlSettings
-from ccf_agents.control.value_table import ValueTable
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import CostFunction, QuadraticCost
 
 _STEP_SIZES = np.array([0.0, 1.0, 0.5, 0.2, 0.05, 0.01])
 _DAMPING = 1e-5  # of a typical step's cost, per squared half range that an input moves
 _REMEMBERED = 256  # set points whose objectives are kept, as each env of a batch has its own
-_SETTLED = 0.5  # a plan cheaper than this many typical steps is not worth a search
 
 
-class NonlinearPlanner:
+class SQPPlanner:
     """Improves the last step's plan by up to `iterations` linearisations.
 
     Each linearises the whole trajectory in one call, solves the limited linear-quadratic problem,
     and simulates several step sizes at once under its Riccati gains. It stops when an iteration
-    gains less than the share `tolerance` of the cost. With `samples`, it looks beyond the local
-    minimum: that many quite different input sequences compete with the result, and the terminal
-    cost includes a `ValueTable`.
+    gains less than the share `tolerance` of the cost.
     """
 
     def __init__(self, problem: Problem, cost: CostFunction, settings: ControlSettings) -> None:
         self._problem, self._cost, self._settings = problem, cost, settings
-        samples, seed = settings.samples, settings.seed
         if isinstance(cost, QuadraticCost):
             local = quadratic_objective(problem, cost, cost.centre[None])
         else:
-            local = general_objective(problem, cost, seed)
-        self._table = ValueTable(problem, local.terminal.regulator.P, seed) if samples else None
-        self._default = self._far_sighted(local)
+            local = general_objective(problem, cost, settings.seed)
+        self._default = self._prepare(local)
         self._recent: dict[bytes, Objective] = {}
         moves = problem.spread**-2 * (np.arange(len(problem.spread)) >= problem.size)
         self._damping = problem.definite(_DAMPING * local.scale * np.diag(moves))
@@ -62,12 +49,8 @@ class NonlinearPlanner:
                 trajectory = self._cold_start(objective, latent, bounds)
             else:
                 trajectory = self._shifted(objective, previous.trajectory, bounds)
-            trajectory, cost = self._descend(objective, trajectory, latent, bounds)
-            solved = cost < np.inf
-            if solved and cost > _SETTLED * objective.scale:
-                rivals = self._rivals(objective, trajectory, bounds, age)
-                trajectory, _ = min([(trajectory, cost), *rivals], key=lambda pair: pair[1])
-        return Plan(trajectory, trajectory[0, self._problem.size :], bool(solved), age)
+            trajectory, cost = self._improve(objective, trajectory, latent, bounds, age)
+        return Plan(trajectory, trajectory[0, self._problem.size :], bool(cost < np.inf), age)
 
     def _following(self, reference: Array) -> Objective:
         cost, problem = self._cost, self._problem
@@ -79,14 +62,18 @@ class NonlinearPlanner:
         if key not in self._recent:
             if len(self._recent) == _REMEMBERED:
                 del self._recent[next(iter(self._recent))]
-            self._recent[key] = self._far_sighted(quadratic_objective(problem, cost, reference[:1]))
+            self._recent[key] = self._prepare(quadratic_objective(problem, cost, reference[:1]))
         return self._recent[key]
 
-    def _far_sighted(self, objective: Objective) -> Objective:
-        if self._table is None:
-            return objective
-        coarse = self._table.solve(objective.stage, objective.terminal.point[: self._problem.size])
-        return replace(objective, terminal=replace(objective.terminal, coarse=coarse))
+    def _prepare(self, objective: Objective) -> Objective:
+        """An objective that will serve many steps, with whatever is worth computing once."""
+        return objective
+
+    def _improve(
+        self, objective: Objective, trajectory: Array, latent: Array, bounds: Bounds, age: int
+    ) -> tuple[Array, float]:
+        """The best trajectory that this planner finds from a first guess, and its cost."""
+        return self._descend(objective, trajectory, latent, bounds)
 
     def _cold_start(self, objective: Objective, latent: Array, bounds: Bounds) -> Array:
         """The best of the terminal regulator at full, reduced and no strength."""
@@ -106,24 +93,6 @@ class NonlinearPlanner:
         new[-2, size:] = bounds.clip(action, old[-2, size:], problem.rate)
         new[-1, :size] = problem.step(new[-2])
         return new
-
-    def _rivals(
-        self, objective: Objective, trajectory: Array, bounds: Bounds, age: int
-    ) -> Iterator[tuple[Array, float]]:
-        """The best sampled manoeuvre and, at first, descents from others; each with its cost."""
-        settings, size = self._settings, self._problem.size
-        restarts = 0 if age else settings.restarts
-        count = max(settings.samples, restarts)
-        if count == 0:
-            return
-        rng, latent = np.random.default_rng([settings.seed, age]), trajectory[0, :size]
-        guides = np.zeros((count, *trajectory.shape))
-        guides[:, :-1, size:] = manoeuvres(trajectory[:-1, size:], bounds, count, rng)
-        trials = self._simulate(latent, guides, bounds)
-        costs = objective(trials)
-        yield trials[costs.argmin()], float(costs.min())
-        for trial in trials[:restarts]:
-            yield self._descend(objective, trial, latent, bounds)
 
     def _descend(
         self, objective: Objective, trajectory: Array, latent: Array, bounds: Bounds

@@ -5,8 +5,8 @@ import pytest
 
 from ccf_agents.control import ControlSettings, MPCAgent, QuadraticCost
 from ccf_agents.control.curvature import expand
-from ccf_agents.control.linear import LinearPlanner
-from ccf_agents.control.nonlinear import NonlinearPlanner
+from ccf_agents.control.planners.qp import QPPlanner
+from ccf_agents.control.planners.sqp import SQPPlanner
 from ccf_agents.control.problem import Problem, SoftLimits
 from ccf_benchmarks.pendulum_optimum import PendulumOptimum
 from ccf_benchmarks.scoring import episode_costs
@@ -24,8 +24,8 @@ def test_on_a_linear_plant_it_agrees_with_the_linear_planner(opaque):
     problem = problem_of(spring().planning_dynamics, 0.3, rate=np.array([0.2]), soft=soft)
     cost, start = QuadraticCost(np.eye(2), 0.1, latent=[0.3, 0.1]), np.array([2.0, 0.0])
     given = (lambda latent, action: cost(latent, action)) if opaque else cost
-    planner = NonlinearPlanner(problem, given, ControlSettings(iterations=10, samples=0))
-    expected = LinearPlanner(problem, cost).plan(start, problem.bounds).trajectory[:-1]
+    planner = SQPPlanner(problem, given, ControlSettings(iterations=10, samples=0))
+    expected = QPPlanner(problem, cost).plan(start, problem.bounds).trajectory[:-1]
     found = planner.plan(start, problem.bounds).trajectory[:-1]
     np.testing.assert_allclose(found, expected, atol=2e-4)
 
@@ -42,7 +42,7 @@ def test_finite_differences_give_the_convex_part_of_the_hessian():
 def test_lags_of_an_angle_wrap_together():
     one = np.ones(1)
     problem = Problem(SwingDynamics(), -one, one, np.zeros(2), np.eye(2), angles=np.ones(2, bool))
-    offset = problem.offset(np.array([3.1, 3.2]) + 4 * np.pi, np.zeros(2))
+    offset = problem.space.difference(np.array([3.1, 3.2]) + 4 * np.pi, np.zeros(2))
     np.testing.assert_allclose(offset, np.array([3.1, 3.2]) - 2 * np.pi)
 
 
