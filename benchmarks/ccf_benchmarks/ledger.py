@@ -7,6 +7,8 @@ from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any
 
+from filelock import FileLock
+
 from ccf_agents import FitWarning, Rollouts, WorldModel, fit
 from ccf_agents.storage import atomic_write
 from ccf_agents.terminal import say
@@ -18,7 +20,7 @@ Scores = dict[str, Any]
 
 
 class Ledger:
-    """One JSON file. A trial's name must say all that its scores depend on."""
+    """One JSON file, which processes may share. A trial's name says all that it depends on."""
 
     def __init__(self, path: Path, again: bool = False) -> None:
         self._path, self._again, self._done = path, again, set[str]()
@@ -31,7 +33,10 @@ class Ledger:
         scores = {key: rounded(value, 6) for key, value in measure().items()}
         say(f"{name}: " + ", ".join(f"{key} {value}" for key, value in scores.items()), "dim")
         self._done.add(name)
-        self._write(self._read() | {name: scores})
+        shared = self._path.resolve()
+        shared.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(shared.with_name(f".{shared.name}.lock")):
+            self._write(self._read() | {name: scores})
         return scores
 
     def _read(self) -> dict[str, Scores]:
@@ -62,7 +67,7 @@ def timed_fit(rollouts: Rollouts, *arguments: Any, **keywords: Any) -> tuple[Wor
     cpu, wall = process_time(), perf_counter()
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         model = fit(rollouts, *arguments, **keywords)
-    seconds = {"seconds": round(process_time() - cpu, 1), "wall": round(perf_counter() - wall, 1)}
+    seconds = {"seconds": round(process_time() - cpu, 2), "wall": round(perf_counter() - wall, 1)}
     return model, seconds | {"doubted": bool(model.quality.problems)}
 
 

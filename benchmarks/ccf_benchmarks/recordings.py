@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents import Rollouts
+from ccf_agents import Rollouts, WorldModel
 from ccf_agents.core.arrays import Array
 from ccf_agents.data.importing import import_recordings
 from ccf_benchmarks.filming import film_spring
@@ -17,6 +17,12 @@ from ccf_benchmarks.ledger import Scores, timed_fit
 
 SIDE = 64
 FIRST_ROWS = 50  # Of the test part: they set the state.
+
+Observe = Callable[[Array], NDArray[Any]]
+
+
+def _as_signal(values: Array) -> Array:
+    return values[:, None]
 
 
 def _mass_on_a_rail(volts: Array) -> NDArray[np.uint8]:
@@ -48,26 +54,39 @@ class Recording:
     training: slice
     test: slice
     draw: Callable[[Array], NDArray[np.uint8]]
+    dt: float | None = None
 
     def measure(self, path: Path, pictures: bool) -> Scores:
-        """RMSE in the recording's units, through a linear read-out fitted on the training part."""
+        y, u = self.read(path)
+        observe: Observe = self.draw if pictures else _as_signal
+        rollouts = self.training_rollouts(y, u, observe)
+        model, scores = timed_fit(rollouts, 2, dynamics="nonlinear", view="position")
+        return scores | {"rmse": self.free_run_error(model, y, u, observe)}
+
+    def read(self, path: Path) -> tuple[Array, Array]:
+        """The output and the input of every row."""
         whole = import_recordings(path, inputs=[self.input], outputs=[self.output])[0]
         if len(whole) != 1 or len(whole.observations) != self.rows:
             raise ValueError(f"{path} has {len(whole.observations):,} rows, not {self.rows:,}")
-        y, u = whole.observations[:, 0], whole.actions
-        observe: Callable[[Array], NDArray[Any]] = self.draw if pictures else lambda v: v[:, None]
+        return whole.observations[:, 0], whole.actions
+
+    def training_rollouts(self, y: Array, u: Array, observe: Observe = _as_signal) -> Rollouts:
         seen = observe(y[self.training])
-        rollouts = Rollouts.from_arrays([seen], [u[self.training][: len(seen) - 1]])
-        model, scores = timed_fit(rollouts, 2, dynamics="nonlinear", view="position")
-        read_out = np.polyfit(model.encode(seen)[:, 0], y[self.training], 1)
+        return Rollouts.from_arrays([seen], [u[self.training][: len(seen) - 1]], dt=self.dt)
+
+    def free_run_error(
+        self, model: WorldModel, y: Array, u: Array, observe: Observe = _as_signal
+    ) -> float:
+        """RMSE in the recording's units, through a linear read-out fitted on the training part."""
+        read_out = np.polyfit(model.encode(observe(y[self.training]))[:, 0], y[self.training], 1)
         truth = y[self.test]
         free_run = model.simulate(observe(truth[:FIRST_ROWS]), u[self.test][: len(truth) - 1])
         errors = np.polyval(read_out, free_run[:, 0]) - truth[FIRST_ROWS:]
-        return scores | {"rmse": float(np.sqrt(np.square(errors).mean()))}
+        return float(np.sqrt(np.square(errors).mean()))
 
 
 SILVERBOX = Recording(
-    "V1", "V2", 131_072, slice(40_650, 105_712), slice(100, 40_575), _mass_on_a_rail
+    "V1", "V2", 131_072, slice(40_650, 105_712), slice(100, 40_575), _mass_on_a_rail, 1 / 610.35
 )
 DISK = Recording("u", "th", 35_000, slice(28_000), slice(28_000, None), _mass_on_a_disk)
 

@@ -8,6 +8,7 @@ _COMMANDS = {
     "demo": Command("demo", "From pixels to control, beside PPO and the oracle."),
     "identify": Command("identify", "Score learned models against the true plants."),
     "control": Command("control", "Compare controllers' costs with the oracle's."),
+    "learn": Command("learn", "Score `learn`, told nothing, beside the hand-told fit."),
     "paper": Command("paper", "Repeat the paper's tables."),
     "recordings": Command("recordings", "Free-run error on public recordings."),
     "pendulum": Command("pendulum", "Swing up Gymnasium's Pendulum-v1 from its pictures."),

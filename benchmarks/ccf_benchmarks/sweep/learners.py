@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, SupportsFloat
+from typing import Any
 
 import gymnasium as gym
 from gymnasium.vector import SyncVectorEnv, VectorEnv
@@ -12,6 +12,7 @@ from ccf_agents import FitSettings, MPCAgent, Rollouts, WorldModel, collect, fit
 from ccf_agents.data.excitation import Policy
 from ccf_agents.export import LatentObservation
 from ccf_benchmarks.episodes import Outcome, play_batch, play_singly
+from ccf_benchmarks.metering import Metered
 from ccf_benchmarks.oracle import ccf_env
 from ccf_benchmarks.sweep.baselines import Baseline
 from ccf_benchmarks.sweep.evaluation import Encode, Learned
@@ -77,32 +78,12 @@ def model_free_on_latents(run: Run) -> Iterator[Learned]:
 def own_agent(train: Callable[..., Policy], run: Run) -> Iterator[Learned]:
     """A user's agent, which is charged for the steps that it takes."""
     for budget in run.transitions:
-        env = _Metered(run.world.make(), budget)
+        env = Metered(run.world.make(), budget)
         policy = train(env, budget, run.seed, **run.settings)
         if not callable(getattr(policy, "predict", None)):
             raise TypeError(f"{run.method} must return an object with `predict`: {policy!r:.60}")
         play = partial(play_singly, run.world.make(), policy)
         yield Learned(budget, play, getattr(policy, "encode", None))
-
-
-class _Metered(gym.Wrapper[Any, Any, Any, Any]):
-    """Refuses steps past the budget, and keeps the truth out of `info`."""
-
-    def __init__(self, env: gym.Env[Any, Any], budget: int) -> None:
-        super().__init__(env)
-        self._budget, self._used = budget, 0
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        return self.env.reset(seed=seed, options=options)[0], {}
-
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        self._used += 1
-        if self._used > self._budget:
-            raise ValueError(f"the agent took more than its budget of {self._budget:,} steps")
-        obs, reward, terminated, truncated, _ = self.env.step(action)
-        return obs, reward, terminated, truncated, {}
 
 
 def _training(

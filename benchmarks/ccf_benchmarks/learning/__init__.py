@@ -1,0 +1,1 @@
+"""`learn`, told nothing: against the hand-told `fit`, and on tasks made by others."""
