@@ -1,0 +1,30 @@
+from .control.agent import MPCAgent
+from .data.collection import collect
+from .data.importing import import_recordings
+from .data.pixels import pixel_env
+from .data.rollouts import Rollouts
+from .data.shrinking import shrink
+from .export import LatentObservation, to_state_space
+from .model.fitting import fit
+from .model.linearization import modes
+from .model.quality import FitWarning
+from .model.settings import FitSettings
+from .model.world_model import WorldModel
+from .report.judging import judge
+
+__all__ = [
+    "FitSettings",
+    "FitWarning",
+    "LatentObservation",
+    "MPCAgent",
+    "Rollouts",
+    "WorldModel",
+    "collect",
+    "fit",
+    "import_recordings",
+    "judge",
+    "modes",
+    "pixel_env",
+    "shrink",
+    "to_state_space",
+]
