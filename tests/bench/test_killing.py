@@ -59,7 +59,9 @@ def sweep_arguments(folder):
 
 
 def sweep(folder, *flags):
-    command = "from ccf_benchmarks.cli import main; main()"
+    # A shell's background jobs, and so their children, would ignore Ctrl-C.
+    command = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    command += "from ccf_benchmarks.cli import main; main()"
     return process("-c", command, *sweep_arguments(folder), *flags)
 
 
@@ -87,6 +89,16 @@ def test_a_killed_sweep_resumes_and_repeats_only_the_unfinished_run(tmp_path):
     main([*sweep_arguments(tmp_path), "--workers", "0"])
     assert stored(tmp_path) == [0, 1, 2]
     assert starts(tmp_path) == ["0", "1", "1", "2"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
+def test_no_worker_outlives_its_sweep(tmp_path, ending):
+    with sweep(tmp_path, "--workers", "1") as running:
+        wait_until_stalled(tmp_path, running)
+        running.send_signal(ending)
+        running.communicate(timeout=PATIENCE)  # Workers share the pipe, which ends with the last.
+        assert running.returncode != 0
+    assert stored(tmp_path) == [0]
 
 
 def test_a_run_that_raises_or_kills_its_process_fails_alone(tmp_path, capsys):

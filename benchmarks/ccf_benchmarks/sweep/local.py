@@ -2,13 +2,13 @@
 
 import multiprocessing
 import os
-import signal
 import threading
-from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from multiprocessing.connection import Connection, wait
-from typing import Any, NamedTuple
+from concurrent.futures import Future, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from typing import NamedTuple
+
+from pebble import ProcessExpired, ProcessPool
 
 from ccf_benchmarks.sweep.execution import execute
 from ccf_benchmarks.sweep.runs import Run
@@ -32,64 +32,37 @@ def attempt(run: Run) -> Result | Failure:
 
 def run_locally(runs: Sequence[Run], workers: int) -> Iterator[Ending]:
     """Yield runs as they end. A worker that dies is replaced; with none, this process works."""
-    if not workers:
+    if not workers or not runs:
         yield from ((run, attempt(run)) for run in runs)
         return
-    waiting, idle = deque(runs), [_Worker() for _ in runs[:workers]]
-    busy: dict[Any, tuple[_Worker, Run]] = {}
+    # In the pool of concurrent.futures, one worker's death would fail every run.
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPool(min(workers, len(runs)), initializer=_end_with_parent, context=context)
     try:
-        while waiting or busy:
-            while waiting and len(busy) < workers:
-                worker, run = idle.pop() if idle else _Worker(), waiting.popleft()
-                busy[worker.connection] = worker, run
-                worker.begin(run)
-            for connection in wait(list(busy)):
-                worker, run = busy.pop(connection)
-                ending = worker.ending()
-                idle += [worker] * worker.is_alive()
-                yield run, ending
+        scheduled: dict[Future[Result | Failure], Run]
+        scheduled = {pool.schedule(attempt, [run]): run for run in runs}
+        for future in as_completed(scheduled):
+            yield scheduled[future], _ending(future)
     finally:
-        for worker in (*idle, *(worker for worker, _ in busy.values())):
-            worker.stop()
+        pool.stop()  # type: ignore[no-untyped-call]
+        pool.join()
 
 
-class _Worker:
-    def __init__(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self.connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs,))
-        self._process.start()
-        theirs.close()
-
-    def begin(self, run: Run) -> None:
-        with suppress(OSError):  # If it has died, `ending` says so.
-            self.connection.send(run)
-
-    def ending(self) -> Result | Failure:
-        try:
-            return self.connection.recv()  # type: ignore[no-any-return]
-        except (EOFError, OSError):
-            self._process.join()
-            return Failure(f"its process died with exit code {self._process.exitcode}")
-
-    def is_alive(self) -> bool:
-        return self._process.is_alive()
-
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.join()
-
-
-def _serve(connection: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops its workers.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    with suppress(EOFError, OSError):
-        while True:
-            connection.send(attempt(connection.recv()))
+def _ending(future: Future[Result | Failure]) -> Result | Failure:
+    try:
+        return future.result()
+    except ProcessExpired as death:
+        return Failure(f"its process died with exit code {death.exitcode}")
+    except BrokenProcessPool as error:
+        return Failure(f"no process could take it: {error}")
 
 
 def _end_with_parent() -> None:
     """A killed parent cannot stop a worker, whose result nobody would store."""
-    if (parent := multiprocessing.parent_process()) is not None:
-        parent.join()
-        os._exit(1)
+
+    def watch() -> None:
+        if (parent := multiprocessing.parent_process()) is not None:
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
