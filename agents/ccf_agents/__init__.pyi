@@ -5,7 +5,7 @@ from .data.pixels import pixel_env
 from .data.rollouts import Rollouts
 from .data.shrinking import shrink
 from .export import LatentObservation, to_state_space
-from .model.fitting import fit
+from .model.fit import fit
 from .model.linearization import modes
 from .model.quality import FitWarning
 from .model.settings import FitSettings

@@ -3,14 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from scipy.optimize import least_squares
-from scipy.stats import multivariate_normal
-
-from ccf_agents.core.least_squares import minimise
-from ccf_agents.model import encoder
 from ccf_agents.model.calibration import innovations
 from ccf_agents.model.draft import Draft
-from ccf_agents.model.dynamics import LearnedDynamics, advance, new_curve
 from ccf_agents.model.features import FrontEnd
 from ccf_agents.model.filtering import VAGUE
 from ccf_agents.model.layout import Layout
@@ -18,7 +12,13 @@ from ccf_agents.model.orders import _before_jump
 from ccf_agents.model.realization import realize
 from ccf_agents.model.soap import Soap
 from ccf_agents.model.start import SHIFT_WEIGHT, Relaxation
-from ccf_agents.model.windows import Experience, Stretches
+from scipy.optimize import least_squares
+from scipy.stats import multivariate_normal
+
+from ccf_agents.core.least_squares import minimise
+from ccf_agents.model import encoder
+from ccf_agents.model.dynamics import LearnedDynamics, advance, new_curve
+from ccf_agents.model.experience import Experience, Stretches
 from ccf_gym.systems.canonical import canonical_matrices, to_canonical
 from plants import linear, observed, simulate
 

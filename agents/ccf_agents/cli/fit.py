@@ -23,11 +23,11 @@ def run(
     /,
     out: Path,
     order: Annotated[tuple[str, ...], tyro.conf.arg(metavar="auto|N|N N ...")] = ("auto",),
-    dynamics: Literal["linear", "nonlinear"] = "linear",
-    view: Literal["state", "position"] = "state",
+    dynamics: Literal["linear", "nonlinear", "auto"] = "linear",
+    view: Literal["state", "position", "auto"] = "state",
     periodic: bool = False,
     seed: int = 0,
-    outputs: int | None = _DEFAULTS.outputs,
+    outputs: int | None = None,
     delay: int | None = _DEFAULTS.delay,
     max_order: int = _DEFAULTS.max_order,
     held_out: float = _DEFAULTS.held_out,
@@ -81,7 +81,7 @@ def run(
         threads=threads,
         checkpoint=journal_folder(out),
     )
-    from ccf_agents.model.fitting import fit  # Last, so that a slip does not wait for torch.
+    from ccf_agents.model.fit import fit  # Last, so that a slip does not wait for torch.
 
     began = time.perf_counter()
     try:

@@ -68,14 +68,15 @@ class LatentSpace:
 
     def mean(self, samples: Array) -> Array:
         """Over the first axis; of angles, the direction of the mean point on the circle."""
-        return np.where(self.angles, np.angle(np.exp(1j * samples).mean(0)), samples.mean(0))
+        turned = np.angle(np.exp(1j * samples).mean(0))
+        return np.asarray(np.where(self.angles, turned, samples.mean(0)))
 
     def spread(self, samples: Array) -> Array:
         """Standard deviations over the first axis, above zero; of angles, along the chord."""
         if not self.periodic:
             return np.asarray(samples.std(0) + 1e-30)
         chord = np.sqrt(np.maximum(2 - 2 * np.abs(np.exp(1j * samples).mean(0)), 0))
-        return np.where(self.angles, chord + 1e-12, samples.std(0) + 1e-30)
+        return np.asarray(np.where(self.angles, chord + 1e-12, samples.std(0) + 1e-30))
 
     @cached_property
     def _lags(self) -> tuple[Index, Index]:

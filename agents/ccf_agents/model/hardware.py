@@ -19,10 +19,10 @@ def check_device(device: str) -> str:
 
 @contextmanager
 def limited_threads(count: int) -> Iterator[None]:
-    """Limit threads and flush denormal numbers, which are slow; then put both back."""
-    before, flushing = torch.get_num_threads(), float(torch.tensor(1e-30) * 1e-10) == 0
+    """Limit threads, allow gradients and flush denormal numbers, which are slow; then undo it."""
+    before, flushing = torch.get_num_threads(), not torch.tensor(1e-30).float() * 1e-10
     try:
-        with threadpool_limits(count):
+        with threadpool_limits(count), torch.enable_grad():
             torch.set_num_threads(count)
             torch.set_flush_denormal(True)
             yield

@@ -8,16 +8,20 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.model.layout import Parameters
 from ccf_agents.storage import PathLike, read_arrays, write_arrays
 
 KIND, VERSION = "fit checkpoint", 1
+STEPS_REVISION = 2  # Raise it when the sequence of steps changes: older ones must not replay.
+
+Arrays = dict[str, NDArray[Any]]
 
 
 class Journal:
@@ -25,8 +29,9 @@ class Journal:
         self, folder: Path | None = None, key: str = "", bar: Progress | None = None
     ) -> None:
         self._folder, self._key, self._bar, self._count = folder, key, bar, 0
+        self._stage = ""
 
-    def step(self, compute: Callable[[], Parameters]) -> Parameters:
+    def step(self, compute: Callable[[], Arrays]) -> Arrays:
         """The next step's named arrays: from an earlier run if it got this far."""
         if self._folder is None:
             return compute()
@@ -38,9 +43,14 @@ class Journal:
         write_arrays(path, KIND, VERSION, result, {})
         return result
 
+    def begin(self, stage: str) -> None:
+        """Name what the activities that follow belong to."""
+        self._stage = f"{stage}: "
+        self.show("starting")
+
     def show(self, activity: str, done: int = 0, total: int | None = None) -> None:
         if self._bar is not None:
-            self._bar.update(self._bar.task_ids[0], description=activity)
+            self._bar.update(self._bar.task_ids[0], description=self._stage + activity)
             task = self._bar.tasks[0]
             task.completed, task.total = done, total
 
@@ -77,7 +87,7 @@ def open_journal(
 
 
 def _digest(rollouts: Rollouts, request: str) -> str:
-    digest = hashlib.sha256(request.encode())
+    digest = hashlib.sha256(f"{STEPS_REVISION} {request}".encode())
     for array in (rollouts.observations, rollouts.actions, rollouts.lengths):
         for start in range(0, len(array), 1000):
             digest.update(np.ascontiguousarray(array[start : start + 1000]).data)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.model.windows import Experience, Stretches
+from ccf_agents.model.experience import Experience, Stretches
 
 
 @dataclass(frozen=True)

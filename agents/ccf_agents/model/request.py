@@ -8,22 +8,22 @@ import numpy as np
 
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.limits import MAX_ORDER, MAX_SEED, check_count
-from ccf_agents.model.journal import Journal
-from ccf_agents.model.layout import Layout
-from ccf_agents.model.settings import FitSettings, check_choice
+from ccf_agents.model.settings import FitSettings, View, check_choice
 
 FEWEST_TRANSITIONS = 40
 
 
 @dataclass(frozen=True)
 class Request:
+    """A choice of None is left to the data."""
+
     inputs: int
     orders: tuple[int, ...] | None
-    """None if they are to be found."""
     coupled: bool
-    nonlinear: bool
-    positions: bool
-    periodic: bool
+    nonlinear: bool | None
+    view: View | None
+    periodic: bool | None
+    outputs: int | None
     seed: int
     settings: FitSettings
 
@@ -38,49 +38,45 @@ class Request:
         seed: Any,
         settings: Any,
     ) -> "Request":
-        if not isinstance(rollouts, Rollouts):
-            raise TypeError(
-                f"rollouts must be Rollouts, not {type(rollouts).__name__}; make them with "
-                "collect, Rollouts.from_arrays or Rollouts.load"
-            )
-        if not isinstance(settings, FitSettings):
-            raise TypeError(f"settings must be a FitSettings, not {settings!r:.60}")
-        if not isinstance(periodic, bool | np.bool_):
-            raise TypeError(f"periodic must be True or False, not {periodic!r}")
-        check_choice("dynamics", dynamics, ("linear", "nonlinear"))
-        check_choice("view", view, ("state", "position"))
-        positions, inputs = view == "position", rollouts.actions.shape[1]
-        if not positions and (periodic or settings.outputs):
-            raise ValueError('periodic=True and `outputs` need view="position", not "state"')
-        if settings.objective == "integrators" and (positions or dynamics != "linear"):
-            raise ValueError('objective="integrators" needs view="state" and dynamics="linear"')
-        orders, coupled = _orders(order, inputs)
-        seed = check_count("seed", seed, MAX_SEED, minimum=0)
-        _check_excitation(rollouts)
-        nonlinear = dynamics == "nonlinear"
-        return cls(inputs, orders, coupled, nonlinear, positions, bool(periodic), seed, settings)
+        check_rollouts(rollouts)
+        check_choices(order, dynamics, view, periodic, settings)
+        inputs, outputs = rollouts.actions.shape[1], settings.outputs
+        periodic = None if isinstance(periodic, str) else bool(periodic)
+        if outputs is None and view != "auto" and periodic is not None:
+            shape = rollouts.observations.shape
+            outputs = min(inputs, shape[1]) if len(shape) == 2 and not periodic else inputs
+        if periodic or settings.outputs not in (None, "auto"):
+            view = "position"
+        return cls(
+            inputs,
+            *_orders(order, inputs),
+            nonlinear=None if dynamics == "auto" else dynamics == "nonlinear",
+            view=None if view == "auto" else view,
+            periodic=periodic,
+            outputs=None if outputs in (None, "auto") else int(outputs),
+            seed=check_count("seed", seed, MAX_SEED, minimum=0),
+            settings=settings,
+        )
 
-    def layout(self, orders: tuple[int, ...], delay: int = 0) -> Layout:
-        coupled = self.coupled and len(set(orders)) == 1
-        if not self.positions:
-            return Layout(orders, sum(orders), 0, delay, coupled)
-        outputs = self.settings.outputs or self.inputs
-        if outputs > sum(orders):
-            raise ValueError(f"outputs={outputs} is more than the sum of the orders {orders}")
-        lags = max(orders) if outputs == self.inputs else -(-sum(orders) // outputs)
-        return Layout(orders, outputs, lags, delay, coupled, self.periodic)
+    def allows(self, view: View, nonlinear: bool, periodic: bool) -> bool:
+        chosen = self.view, self.nonlinear, self.periodic
+        return all(a in (None, b) for a, b in zip(chosen, (view, nonlinear, periodic), strict=True))
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """A request while it is worked on."""
-
-    request: Request
-    journal: Journal
-
-    @property
-    def settings(self) -> FitSettings:
-        return self.request.settings
+def check_choices(order: Any, dynamics: Any, view: Any, periodic: Any, settings: Any) -> None:
+    """As far as that takes no data."""
+    if not isinstance(settings, FitSettings):
+        raise TypeError(f"settings must be a FitSettings, not {settings!r:.60}")
+    if not isinstance(periodic, bool | np.bool_) and periodic != "auto":
+        raise TypeError(f'periodic must be True or False, or "auto", not {periodic!r}')
+    check_choice("dynamics", dynamics, ("linear", "nonlinear", "auto"))
+    check_choice("view", view, ("state", "position", "auto"))
+    _orders(order, max(np.size(order), 1))
+    of_positions = periodic not in (False, "auto") or settings.outputs not in (None, "auto")
+    if view == "state" and of_positions:
+        raise ValueError('periodic=True and `outputs` need view="position", not "state"')
+    if settings.objective == "integrators" and (view != "state" or dynamics != "linear"):
+        raise ValueError('objective="integrators" needs view="state" and dynamics="linear"')
 
 
 def _orders(order: Any, inputs: int) -> tuple[tuple[int, ...] | None, bool]:
@@ -103,7 +99,13 @@ def _orders(order: Any, inputs: int) -> tuple[tuple[int, ...] | None, bool]:
     return orders, coupled
 
 
-def _check_excitation(rollouts: Rollouts) -> None:
+def check_rollouts(rollouts: Any) -> None:
+    """Refuse what is no rollouts, and inputs that could not identify a plant."""
+    if not isinstance(rollouts, Rollouts):
+        raise TypeError(
+            f"rollouts must be Rollouts, not {type(rollouts).__name__}; make them with "
+            "collect, Rollouts.from_arrays or Rollouts.load"
+        )
     if rollouts.transitions < FEWEST_TRANSITIONS:
         raise ValueError(
             f"{rollouts.transitions} transitions are too few to fit and to check a model; "

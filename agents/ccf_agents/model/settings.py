@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 Objective = Literal["robust", "paper", "integrators"]
+View = Literal["state", "position"]
 Departure = Literal[
     "closed_form", "soap", "shift_weight", "size_weight", "unsquared", "calibration"
 ]
@@ -23,8 +24,9 @@ MAX_DELAY = 100
 class FitSettings:
     """Further settings of `fit`. The defaults choose from the data."""
 
-    outputs: int | None = None
-    """How many positions a frame shows, with view="position". By default one for each input."""
+    outputs: int | Literal["auto"] | None = None
+    """How many positions a frame shows, with view="position". By default one for each input, or
+    for each signal if those are fewer. With "auto", or with view="auto", it is found."""
     delay: int | None = None
     """Steps before an input acts. By default it is found, up to 8."""
     max_order: int = 6
@@ -53,7 +55,7 @@ class FitSettings:
     """Show a progress bar when standard error is a terminal."""
 
     def __post_init__(self) -> None:
-        if self.outputs is not None:
+        if self.outputs not in (None, "auto"):
             check_count("outputs", self.outputs, MAX_ORDER)
         if self.delay is not None:
             check_count("delay", self.delay, MAX_DELAY, minimum=0)

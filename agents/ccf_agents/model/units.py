@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ccf_agents.core.arrays import Array
-from ccf_agents.core.dynamics import Sensor
-from ccf_agents.model.draft import Draft
-from ccf_agents.model.dynamics import advance
-from ccf_agents.model.filtering import covariance
-from ccf_agents.model.layout import Layout, Parameters
+from ccf_agents.core.dynamics import Dynamics, LinearDynamics
+from ccf_agents.core.equilibria import rest, settle
+from ccf_agents.core.parameters import Parameters
+from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.dynamics import LatentDynamics
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class Units(Parameters):
     """user's value = origin + unit * fitting's value."""
 
     origin: Array
@@ -22,73 +22,72 @@ class Units:
     output_origin: Array
     output_unit: Array
 
+    @classmethod
+    def of(cls, candidate: AnyCandidate) -> "Units":
+        layout, data, sensor = candidate.layout, candidate.data, candidate.plant.sensor
+        idle = -data.input_origin / data.input_unit
+        at_rest, outputs = _rest(candidate, idle), candidate.encoder.units
+        if outputs is None:
+            unit = layout.output_unit(data.input_unit)
+            outputs = -unit * (at_rest @ sensor.C + idle @ sensor.D + sensor.offset[0]), unit
+        origin, unit = layout.memory_units(data.input_unit, outputs, at_rest)
+        return cls(
+            np.concatenate([origin, np.tile(data.input_origin, layout.history + 1)]),
+            np.concatenate([unit, np.tile(data.input_unit, layout.history + 1)]),
+            *outputs,
+        )
 
-def choose_units(draft: Draft, signals: tuple[Array, Array] | None) -> Units:
-    """`signals` are the origin and unit of measured outputs, which keep their own."""
-    layout, data, p = draft.layout, draft.data, draft.dynamics
-    rest, idle = _rest(draft), -data.input_origin / data.input_unit
-    output_unit = np.ones(layout.outputs)
-    if not layout.lags and layout.outputs == layout.memory:
-        output_unit = data.input_unit[layout.chain_of]
-    elif layout.outputs == layout.inputs and not layout.periodic:
-        output_unit = data.input_unit
-    output_origin = -output_unit * (rest @ p["C"] + idle @ p["D"] + p["offset"][0])
-    if signals is not None:
-        output_origin, output_unit = signals
-    if layout.periodic:
-        output_origin = np.zeros(layout.outputs)
-    if layout.lags:
-        origin, unit = np.tile(output_origin, layout.lags), np.tile(output_unit, layout.lags)
-    else:
-        unit = data.input_unit[layout.chain_of]
-        origin = -unit * rest[: layout.memory]
-    return Units(
-        np.concatenate([origin, np.tile(data.input_origin, layout.history + 1)]),
-        np.concatenate([unit, np.tile(data.input_unit, layout.history + 1)]),
-        output_origin,
-        output_unit,
-    )
+    def latents(self, fitted: Array) -> Array:
+        size = fitted.shape[-1]
+        return self.origin[:size] + self.unit[:size] * fitted
+
+    def outputs(self, fitted: Array) -> Array:
+        return self.output_origin + self.output_unit * fitted
 
 
-def sensor_in_units(layout: Layout, p: Parameters, units: Units, seen: Parameters) -> Sensor:
-    size, scale = layout.size, units.output_unit
-    both = np.vstack([p["C"], p["D"]]).T * (scale[:, None] / units.unit)
-    process = p["process"] @ (layout.wiring | p)["place"] * units.unit[:size]
-    return Sensor(
-        C=both[:, :size],
-        D=both[:, size:],
-        offset=units.output_origin + scale * p["offset"][0] - both @ units.origin,
-        noise=(covariance(p["noise"]) + p["floor"]) * np.outer(scale, scale),
-        process_noise=covariance(process),
-        prior_mean=seen["prior_mean"],
-        prior_covariance=seen["prior_covariance"],
-        angles=layout.periodic,
-    )
+def in_units(dynamics: LatentDynamics, origin: Array, unit: Array) -> Dynamics:
+    """The dynamics of [latent, action] = origin + unit * (fitting's values)."""
+    scaled, matrix, size = _Scaled(dynamics, origin, unit), dynamics.matrix, dynamics.layout.size
+    if matrix is None:
+        return scaled
+    A, B = np.hsplit(matrix * (unit[:size, None] / unit), [size])
+    offset = scaled.step(np.zeros(size), np.zeros(dynamics.layout.inputs))
+    offset[np.abs(offset) < 1e-9 * unit[:size]] = 0
+    return LinearDynamics(A.copy(), B.copy(), offset)
 
 
-def _rest(draft: Draft) -> Array:
-    """The latent that stays put without input, by Newton's method from the typical one.
+@dataclass(frozen=True, eq=False)
+class _Scaled:
+    dynamics: LatentDynamics
+    origin: Array
+    unit: Array
 
-    Along a direction in which the plant rests anywhere (the paper's Remark 1), it stays typical.
-    """
-    layout, p = draft.layout, draft.layout.wiring | draft.dynamics
-    idle = -draft.data.input_origin / draft.data.input_unit
-    rows = len(layout.rows)
-    owner = np.tile(np.arange(rows), layout.lags) if layout.lags else layout.chain_of
-    queue = np.tile(idle, layout.history)
-    spread = np.sqrt(p["scatter"].diagonal()[layout.rows]) + np.abs(idle).max()
+    def step(self, latent: Array, action: Array) -> Array:
+        batch, size = np.broadcast_shapes(latent.shape[:-1], action.shape[:-1]), latent.shape[-1]
+        v = np.empty((*batch, len(self.unit)))
+        v[..., :size], v[..., size:] = latent, action
+        v = ((v - self.origin) / self.unit).reshape(-1, len(self.unit))
+        following = self.dynamics.step(v[:, :size], v[:, size:])
+        return (self.origin[:size] + self.unit[:size] * following).reshape(*batch, size)
 
-    def latents(levels: Array) -> Array:
-        return np.hstack([levels[:, owner], np.tile(queue, (len(levels), 1))])
+    def linearize(self, latent: Array, action: Array) -> tuple[Array, Array]:
+        """Jacobians by differences, all in one batched step."""
+        size, nudge = latent.shape[-1], 1e-6 * self.unit
+        nudges = np.vstack([np.diag(nudge), np.zeros_like(nudge)])
+        moved = self.step(
+            latent[..., None, :] + nudges[:, :size], action[..., None, :] + nudges[:, size:]
+        )
+        jacobian = np.swapaxes(moved[..., :-1, :] - moved[..., -1:, :], -1, -2) / nudge
+        return jacobian[..., :size], jacobian[..., size:]
 
-    typical = level = p["typical"][0, layout.rows]
-    for _ in range(20 if "curve0" in p else 2):
-        levels = level + 1e-4 * np.eye(rows + 1, rows)
-        drift = advance(p, latents(levels), np.tile(idle, (rows + 1, 1)))[:, layout.rows] - levels
-        left, slopes, right = np.linalg.svd(np.nan_to_num((drift[:-1] - drift[-1]).T / 1e-4))
-        steps = (drift[-1] @ left) / np.maximum(slopes, 1e-300)
-        settled = (slopes > 1e-2) | (slopes > 1e-9) & (np.abs(steps) < 5 * spread.max())
-        level = level - np.where(settled, steps, 0) @ right
-    if "curve0" in p and not np.abs(drift[-1] / spread).max() < 1e-3:
-        level = typical
-    return np.asarray(latents(level[None])[0])
+
+def _rest(candidate: AnyCandidate, idle: Array) -> Array:
+    """The latent that stays put without input; the typical one if a nonlinear plant has none."""
+    layout, sensor = candidate.layout, candidate.plant.sensor
+    typical = np.append(sensor.typical[0, : layout.memory], np.tile(idle, layout.history))
+    spread = np.sqrt(sensor.scatter.diagonal()) + max(np.abs(idle).max(), 1e-3)
+    width = layout.size + layout.inputs
+    dynamics = in_units(candidate.dynamics, np.zeros(width), np.ones(width))
+    solve = settle if isinstance(dynamics, LinearDynamics) else rest
+    found = solve(dynamics, layout.space, typical, idle, spread)
+    return typical if found is None else found

@@ -8,19 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ccf_agents.core.arrays import Array
+from ccf_agents.core.canonical import impulse_response, realize
 from ccf_agents.core.costs import Cost
 from ccf_agents.core.dynamics import Dynamics, LinearDynamics, Sensor
-from ccf_agents.core.spaces import wrap
 from ccf_agents.data.arrays import as_numbers, as_observations, as_vectors, in_layout
-from ccf_agents.model import encoder as encoding
-from ccf_agents.model.dynamics import LearnedDynamics
-from ccf_agents.model.features import FrontEnd
-from ccf_agents.model.filtering import frames_needed, run_filter
-from ccf_agents.model.layout import Layout, Parameters
+from ccf_agents.model.dynamics import Layout
+from ccf_agents.model.files import read_model, write_model
+from ccf_agents.model.parts import Parts
 from ccf_agents.model.provenance import Provenance
 from ccf_agents.model.quality import Quality
-from ccf_agents.model.realization import impulse_response, realize
-from ccf_agents.model.units import Units, sensor_in_units
+from ccf_agents.model.units import in_units
 from ccf_agents.storage import PathLike
 
 if TYPE_CHECKING:
@@ -29,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WorldModel:
-    """An encoder, latent dynamics and a reward. Make one with `fit` or `WorldModel.load`.
+    """An encoder, latent dynamics and a reward. Make one with `learn`, `fit` or `WorldModel.load`.
 
     It runs on numpy alone, wherever it was trained. Actions are in the env's own units.
     """
@@ -43,13 +40,7 @@ class WorldModel:
     quality: Quality
     """What held-out data said of the fit."""
     provenance: Provenance
-    _front_end: FrontEnd
-    _encoder: Parameters
-    _layout: Layout
-    _dynamics: Parameters
-    _units: Units
-    _seen: Parameters
-    """Statistics of the training data."""
+    _parts: Parts
 
     @property
     def orders(self) -> tuple[int, ...]:
@@ -63,7 +54,7 @@ class WorldModel:
 
     @property
     def is_linear(self) -> bool:
-        return "curve0" not in self._dynamics
+        return isinstance(self.planning_dynamics, LinearDynamics)
 
     @property
     def A(self) -> Array:
@@ -76,7 +67,10 @@ class WorldModel:
 
     def encode(self, observations: ArrayLike) -> Array:
         """(batch, ...) -> (batch, sum of orders), or (batch, outputs) with view="position"."""
-        return self._outputs(self._front_end(self._checked(observations)))
+        encoder = self._parts.encoder
+        return self._parts.units.outputs(
+            encoder.read(encoder.features(self._checked(observations)))
+        )
 
     def novelty(self, observations: ArrayLike) -> Array:
         """(batch,): above 1 for an observation unlike the training data."""
@@ -84,8 +78,8 @@ class WorldModel:
 
     def inspect(self, observations: ArrayLike) -> tuple[Array, Array]:
         """`encode` and `novelty` in one pass."""
-        features, distances = self._front_end.inspect(self._checked(observations))
-        return self._outputs(features), distances / self._seen["furthest"]
+        outputs, distances = self._parts.encoder.inspect(self._checked(observations))
+        return self._parts.units.outputs(outputs), distances / self._parts.statistics.furthest
 
     def step(self, latent: ArrayLike, action: ArrayLike) -> Array:
         """The next latent, for one latent or a batch. `action` is the one that acts now.
@@ -107,13 +101,13 @@ class WorldModel:
     def simulate(self, observations: ArrayLike, actions: ArrayLike) -> Array:
         """From an episode's first k observations and T actions, predict `encode` of k..T."""
         outputs = self.encode(observations)
-        if len(outputs) < min(frames_needed(self._layout), max(self.orders)):
+        if len(outputs) < min(self._layout.frames_needed, max(self.orders)):
             raise ValueError(
-                f"simulate needs at least {frames_needed(self._layout)} first observations to "
+                f"simulate needs at least {self._layout.frames_needed} first observations to "
                 f"know the state, not {len(outputs)}"
             )
         predicted = self._run(outputs, actions)[0][len(outputs) :]
-        return wrap(predicted) if self._layout.periodic else predicted
+        return self._layout.output_space.wrap(predicted)
 
     def filter(self, observations: ArrayLike, actions: ArrayLike) -> Array:
         """(k, size): the planning latent after each of an episode's first k observations."""
@@ -126,51 +120,46 @@ class WorldModel:
         Many Â(z) give one drift. This is the triangular one, the paper's equation 63, in which
         column k depends on z₁, ..., zₖ alone: (drift(z₁..zₖ, 0..) - drift(z₁..zₖ₋₁, 0..)) / zₖ.
         """
-        if self._layout.lags:
+        if not self._layout.canonical:
             raise ValueError('coefficients need canonical latents: fit with view="state"')
         z = np.atleast_2d(np.asarray(latents, dtype=np.float64))
         size, idle = self._layout.memory, np.zeros(self._layout.inputs)
         at_rest = self.step(z, idle)
         B = self.step(z[:, None], np.eye(len(idle))) - at_rest[:, None]
-        tiny = 1e-6 * self._units.unit[:size]
+        tiny = 1e-6 * self._parts.units.unit[:size]
         z = np.where(np.abs(z) < tiny, tiny, z)
         drifts = self.step(z[:, None] * np.tri(size + 1, size, -1), idle)
         return (np.diff(drifts, axis=1) / z[..., None]).mT, B.mT
 
     def save(self, path: PathLike) -> None:
         """Write one file, atomically, replacing any file at `path`."""
-        from ccf_agents.model.files import save_model
-
-        save_model(self, path)
+        write_model(path, vars(self))
 
     @classmethod
     def load(cls, path: PathLike, encoder: "Module | None" = None) -> "WorldModel":
         """Read a saved model. If it has your own encoder, pass a new one of the same shape."""
-        from ccf_agents.model.files import load_model
-
-        return load_model(path, encoder)
+        return read_model(path, encoder, lambda **fields: cls(**fields)._exercised())
 
     @cached_property
     def planning_dynamics(self) -> Dynamics:
         """On the planning latent: the canonical state or the lags, then past inputs."""
-        layout, units = self._layout, self._units
-        dynamics = LearnedDynamics(layout, self._dynamics, units.origin, units.unit)
-        return dynamics.as_linear() if self.is_linear else dynamics
+        units = self._parts.units
+        return in_units(self._parts.plant.dynamics, units.origin, units.unit)
 
     @cached_property
     def sensor(self) -> Sensor:
         """How `encode` values follow from the planning latent, and how noisy both are."""
-        return sensor_in_units(self._layout, self._dynamics, self._units, self._seen)
+        return self._parts.sensor()
 
     @property
     def angles(self) -> NDArray[np.bool_]:
         """Which entries of the planning latent are angles."""
-        return self._layout.angles
+        return self._layout.space.angles
 
     @property
     def latent_covariance(self) -> Array:
         """Of the planning latent, over the training data."""
-        return np.array(self._seen["covariance"])
+        return np.array(self._parts.statistics.covariance)
 
     def __repr__(self) -> str:
         return (
@@ -186,8 +175,9 @@ class WorldModel:
                 "a nonlinear model has no A and B; use coefficients(latents), or "
                 "to_state_space(model) for its linearisation at rest"
             )
-        if layout.lags:
-            response = impulse_response(layout, self._dynamics, layout.delay + 4 * layout.size + 8)
+        if not layout.canonical:
+            steps = layout.delay + 4 * layout.size + 8
+            response = impulse_response(dynamics.A, dynamics.B, self.sensor.C, steps)
             inputs = np.eye(sum(self.orders))[:, np.cumsum(self.orders) - 1]
             return realize(response[layout.delay :], self.orders)[0], inputs
         memory, oldest = slice(layout.memory), slice(layout.size - layout.inputs, None)
@@ -205,17 +195,25 @@ class WorldModel:
             )
         return as_observations(batch)
 
-    def _outputs(self, features: NDArray[Any]) -> Array:
-        values = encoding.read(self._encoder, features)
-        if self._layout.periodic:
-            return np.asarray(encoding.angles(values))
-        return np.asarray(self._units.output_origin + self._units.output_unit * values)
+    @property
+    def _layout(self) -> Layout:
+        return self._parts.plant.dynamics.layout
+
+    def _exercised(self) -> "WorldModel":
+        """Use every part once, so that arrays which do not fit together fail now and not later."""
+        frames, (low, high) = np.zeros((1, *self.observation_shape), np.uint8), self.action_bounds
+        self.inspect(frames)
+        latent = self.filter(frames, low[None])
+        self.step(latent + 0 * self.sensor.prior_mean, high)
+        if self.cost is not None:
+            self.reward(latent, high)
+        return self
 
     def _planning(self, latent: ArrayLike, action: ArrayLike) -> tuple[Array, Array, int]:
         """The planning latent, in which `action` has been waiting if the queue is not given."""
         layout = self._layout
         z, u = (np.atleast_1d(np.asarray(each, dtype=np.float64)) for each in (latent, action))
-        sizes = {layout.size} if layout.lags else {layout.size, layout.memory}
+        sizes = {layout.size, layout.memory if layout.history == layout.delay else layout.size}
         if z.shape[-1] not in sizes or u.shape[-1] != layout.inputs:
             raise ValueError(
                 f"latent and action must have {min(sizes)} and {layout.inputs} entries on their "
@@ -229,22 +227,18 @@ class WorldModel:
         return np.concatenate([z, *[u] * missing], -1), u, z.shape[-1]
 
     def _run(self, outputs: Array, actions: ArrayLike) -> tuple[Array, Array]:
-        """Predicted outputs and filtered latents of frames 0..T. Inputs before them were zero."""
-        layout, units, size = self._layout, self._units, self._layout.size
+        """Predicted outputs and filtered latents of frames 0..T."""
+        layout = self._layout
         u = as_vectors("actions", actions)
         if u.shape[1] != layout.inputs or not 0 < len(outputs) <= len(u) + 1:
             raise ValueError(
                 f"actions must have shape (T, {layout.inputs}), with 1 to T + 1 observations; "
                 f"got {u.shape} and {len(outputs)} observations"
             )
-        idle = np.clip(0, *self.action_bounds)[None]
-        u = np.vstack([*[idle] * layout.delay, u, u[-1:] if len(u) else idle])
-        y = (outputs - units.output_origin) / units.output_unit
-        y = np.vstack([*[y[:1]] * layout.delay, np.unwrap(y, axis=0) if layout.periodic else y])
-        inputs = (u - units.origin[size:]) / units.unit[size:]
-        with np.errstate(all="ignore"):
-            filtered = run_filter(layout, self._dynamics, y[None], inputs[None])
-        return (
-            units.output_origin + units.output_unit * filtered.predicted[:, 0],
-            units.origin[:size] + units.unit[:size] * filtered.latents[:, 0],
-        )
+        last = u[-1:] if len(u) else np.clip(0, *self.action_bounds)
+        return self._parts.follow(outputs, np.vstack([u, last]))
+
+
+def parts_of(model: WorldModel) -> Parts:
+    """For the rest of this package. They are not public, as their kinds will grow."""
+    return model._parts

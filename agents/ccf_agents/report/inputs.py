@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ccf_agents.core.arrays import Array
-from ccf_agents.report.regression import bends, past, standard, unexplained
+from ccf_agents.core.regression import random_features, standard, unexplained
+from ccf_agents.model.score import past
 from ccf_agents.report.tracks import Tracks
 
 
@@ -38,8 +39,10 @@ def measure_dither(tracks: Tracks) -> Dither:
     model, first = tracks.model, tracks.known
     inputs = tracks.inputs[:, first:-1]
     lags = first - model.delay + 1
-    frames = past(standard(_unwrapped(tracks)), first, range(lags))[:, :-1]
-    left = unexplained(inputs, frames, bends(frames))
+    frames = past(standard(tracks.model.sensor.space.features(tracks.outputs)), first, range(lags))[
+        :, :-1
+    ]
+    left = unexplained(inputs, frames, random_features(frames))
     earlier = past(standard(tracks.inputs), first, range(1, 3))[:, :-1]
     variance = inputs.var((0, 1)) + 1e-300
     from_state = 1 - np.square(left).mean((0, 1)) / variance
@@ -51,7 +54,7 @@ def measure_dither(tracks: Tracks) -> Dither:
 
 
 def find_copy(tracks: Tracks) -> Copy:
-    outputs, inputs = _unwrapped(tracks), tracks.inputs
+    outputs, inputs = tracks.model.sensor.space.features(tracks.outputs), tracks.inputs
     ages = range(1, min(tracks.model.delay + 2, outputs.shape[1]))
     shares = np.array([_correlations(outputs[:, age:], inputs[:, :-age]) ** 2 for age in ages])
     index, column, source = map(int, np.unravel_index(shares.argmax(), shares.shape))
@@ -59,16 +62,9 @@ def find_copy(tracks: Tracks) -> Copy:
     now, cause = copy[:, age:], inputs[:, :-age, source : source + 1]
     rest = np.square(unexplained(now, cause)).sum() + 1e-300
     remembers = 1 - np.square(unexplained(now, cause, copy[:, age - 1 : -1])).sum() / rest
-    output = column % tracks.outputs.shape[-1]
+    angles = tracks.model.sensor.space.angles
+    output = int(np.concatenate([*map(np.flatnonzero, (angles, angles, ~angles))])[column])
     return Copy(output, source, age, float(shares.max()), max(float(remembers), 0))
-
-
-def _unwrapped(tracks: Tracks) -> Array:
-    """The outputs, with angles as their cosines and sines."""
-    outputs = tracks.outputs
-    if tracks.model.sensor.periodic:
-        return np.concatenate([np.cos(outputs), np.sin(outputs)], -1)
-    return outputs
 
 
 def _correlations(first: Array, second: Array) -> Array:

@@ -6,8 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.linearization import Mode, check_model, modes
-from ccf_agents.model.request import Request
-from ccf_agents.model.settings import FitSettings
+from ccf_agents.model.request import check_rollouts
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report import tables
 from ccf_agents.report.findings import Fault, Finding, diagnose
@@ -78,7 +77,7 @@ def judge(model: WorldModel, rollouts: Rollouts) -> Report:
     Inputs that could not identify a plant are refused, as `fit` refuses them.
     """
     check_model(model)
-    Request.checked(rollouts, "auto", "linear", "state", False, 0, FitSettings())
+    check_rollouts(rollouts)
     _check_match(model, rollouts)
     rollouts = replace(rollouts, states=None)
     with threadpool_limits(1):  # The matrices are small.

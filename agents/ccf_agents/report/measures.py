@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.model.windows import Stretches
+from ccf_agents.model.experience import Stretches
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report.prediction import Prediction, predict
 from ccf_agents.report.residuals import Residuals, examine

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ccf_agents.core.arrays import Array
+from ccf_agents.core.arrays import Array, Index
 from ccf_agents.data.wording import counted
-from ccf_agents.model.windows import Index
-from ccf_agents.report.tracks import Tracks, advance, difference, observe
+from ccf_agents.report.tracks import Tracks, advance
 
 HORIZON = 10  # Or half a window, if that is longer.
 SETTLING = 3  # Frames that the filter is given to average noise, where windows have room.
@@ -46,7 +45,7 @@ class Prediction:
 
 
 def predict(tracks: Tracks) -> Prediction:
-    model, outputs = tracks.model, tracks.outputs
+    space, outputs = tracks.model.sensor.space, tracks.outputs
     room = outputs.shape[1] - 1 - tracks.known
     horizon = min(room, max(HORIZON, room // 2))
     first = tracks.known + min(SETTLING, room - horizon)
@@ -56,12 +55,12 @@ def predict(tracks: Tracks) -> Prediction:
     centre, spread = _moments(tracks)
 
     def score(predicted: Array) -> Array:
-        squares = np.square(difference(model, predicted, targets) / spread).mean((1, 3))
+        squares = np.square(space.difference(predicted, targets) / spread).mean((1, 3))
         return _trimmed_mean(squares)
 
     trivial = {"the mean": score(centre), "the last value": score(now)}
     if first:
-        slope = difference(model, now, outputs[:, starts - 1, None])
+        slope = space.difference(now, outputs[:, starts - 1, None])
         trivial["a straight line"] = score(now + slope * ahead[:, None])
     errors, *without = (score(_run(each, starts, horizon)) for each in (tracks, *_deaf(tracks)))
     return Prediction(errors, trivial, np.array(without), *_example(tracks, first))
@@ -76,10 +75,9 @@ def _deaf(tracks: Tracks) -> list[Tracks]:
 
 def _moments(tracks: Tracks) -> tuple[Array, Array]:
     """The outputs' mean, and their root mean square distance from it."""
-    outputs, centre = tracks.outputs, tracks.outputs.mean((0, 1))
-    if tracks.model.sensor.periodic:
-        centre = np.angle(np.exp(1j * outputs).mean((0, 1)))
-    squares = np.square(difference(tracks.model, outputs, centre)).mean((0, 1))
+    space, outputs = tracks.model.sensor.space, tracks.outputs.reshape(-1, tracks.outputs.shape[-1])
+    centre = space.mean(outputs)
+    squares = np.square(space.difference(outputs, centre)).mean(0)
     return centre, np.sqrt(np.where(squares > 0, squares, 1.0))
 
 
@@ -88,16 +86,15 @@ def _run(tracks: Tracks, starts: Index, steps: int) -> Array:
     latents, predicted = tracks.filtered.latents[:, starts], []
     for step in range(steps):
         latents = advance(tracks.model, latents, tracks.inputs[:, starts + step])
-        predicted.append(observe(tracks.model, latents, tracks.inputs[:, starts + step + 1]))
+        predicted.append(tracks.model.sensor.observe(latents, tracks.inputs[:, starts + step + 1]))
     return np.stack(predicted, axis=2)
 
 
 def _example(tracks: Tracks, first: int) -> tuple[Array, Array]:
-    seen = tracks.outputs
-    if tracks.model.sensor.periodic:
-        seen = np.unwrap(seen, axis=1)
+    space = tracks.model.sensor.space
+    seen = space.unwrap(tracks.outputs, axis=1)
     free = _run(tracks, np.array([first]), seen.shape[1] - 1 - first)[:, 0]
-    errors = difference(tracks.model, free, seen[:, first + 1 :])
+    errors = space.difference(free, seen[:, first + 1 :])
     median = np.argsort(np.square(errors / _moments(tracks)[1]).sum((1, 2)))[len(seen) // 2]
     return seen[median], seen[median, first + 1 :] + errors[median]
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ccf_agents.core.arrays import Array
-from ccf_agents.report.regression import bends, explained, past, standard
+from ccf_agents.core.regression import standard
+from ccf_agents.model.score import patterns, without_outliers
+from ccf_agents.model.world_model import parts_of
 from ccf_agents.report.tracks import Tracks
 
 LAGS = 10
-MEMORY = 4  # Earlier steps that are searched for an explanation.
-WILDEST = 0.99  # Larger errors than this quantile are cut down to it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Residuals:
 
 def examine(unseen: Tracks, everything: Tracks) -> Residuals:
     """Correlations are of `unseen` errors. The shares need more data, and cross-validate."""
-    errors, inputs = standard(_tamed(unseen.surprises)), standard(unseen.inputs)
+    errors, inputs = standard(without_outliers(unseen.surprises)), standard(unseen.inputs)
     inputs, lags = inputs[:, unseen.known : -1], range(min(LAGS, errors.shape[1]))
     steps = errors.shape[1]
     counts = len(errors) * (steps - np.array(lags, dtype=float))
@@ -48,22 +48,6 @@ def examine(unseen: Tracks, everything: Tracks) -> Residuals:
 
 
 def _shares(tracks: Tracks) -> tuple[float, float]:
-    errors, before = _tamed(tracks.surprises), slice(tracks.known, -1)
-    latents = tracks.filtered.latents[:, before]
-    angles = latents[..., tracks.model.angles]
-    if angles.size:  # Whole turns must not matter.
-        rest = latents[..., ~tracks.model.angles]
-        moves = np.diff(angles.reshape(*angles.shape[:2], -1, errors.shape[-1]), axis=2)
-        newest = angles[..., : errors.shape[-1]]
-        parts = np.cos(newest), np.sin(newest), moves.reshape(*angles.shape[:2], -1), rest
-        latents = np.concatenate(parts, -1)
-    inputs = past(standard(tracks.inputs), tracks.known + 1, range(1, MEMORY + 2))
-    straight = latents, inputs, past(errors, 0, range(1, MEMORY + 1))
-    curved = bends(np.concatenate([latents, tracks.inputs[:, before]], -1))
-    linear = explained(errors, *straight)
-    return linear, max(0.0, explained(errors, *straight, curved) - linear)
-
-
-def _tamed(errors: Array) -> Array:
-    sizes = np.linalg.norm(errors, axis=-1, keepdims=True) + 1e-300
-    return np.asarray(errors * np.minimum(1, np.quantile(sizes, WILDEST) / sizes))
+    model, before = tracks.model, np.s_[:, tracks.known : -1]
+    latents = parts_of(model).plant.dynamics.layout.space.features(tracks.filtered.latents[before])
+    return patterns(tracks.surprises, latents, tracks.inputs[before])

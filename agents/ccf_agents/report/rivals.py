@@ -1,18 +1,16 @@
 """Quick linear refits at other orders and views. Too low an order can show in no other way."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
+from ccf_agents.core.regression import explained, random_features, standard
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.limits import MAX_ORDER
-from ccf_agents.model.quality import FitWarning
-from ccf_agents.model.settings import FitSettings
-from ccf_agents.model.world_model import WorldModel
+from ccf_agents.model.request import Request
+from ccf_agents.model.settings import FitSettings, View
+from ccf_agents.model.world_model import WorldModel, parts_of
 from ccf_agents.report.measures import Measures
-from ccf_agents.report.regression import bends, explained, standard
 from ccf_agents.report.tracks import cut, follow_windows, inputs_at, whole
 
 MOST_FRAMES = 4000
@@ -21,8 +19,6 @@ AS_GOOD = 1.25  # A simpler one may raise it by this factor,
 NEGLIGIBLE = 1e-6  # and by this share of the variance.
 FIRM = 0.25
 LEAST_BEYOND = 0.05
-
-View = Literal["state", "position"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +42,7 @@ class Rival:
         tracks = self.measures.unseen
         own = follow_windows(self.own.model, self.own.rollouts, tracks.frames, tracks.known)
         latents, outputs = own.filtered.latents[:, own.known :], tracks.outputs[:, own.known :]
-        curved = () if self.own.model.is_linear else (bends(latents),)
+        curved = () if self.own.model.is_linear else (random_features(latents),)
         return 1 - explained(standard(outputs), latents, *curved)
 
     @property
@@ -116,7 +112,7 @@ class Rivals:
                 yield rival
 
     def _fit(self, view: View, orders: list[int], more_outputs: int) -> Rival | None:
-        from ccf_agents.model.fitting import fit  # It imports torch.
+        from ccf_agents.model.fit import fit_request  # It imports torch.
 
         model, rollouts, same = self._model, self._rollouts, view == self._model.view
         settings = FitSettings(
@@ -128,15 +124,10 @@ class Rivals:
             progress=False,
         )
         try:
-            with warnings.catch_warnings(action="ignore", category=FitWarning):
-                rival = fit(
-                    rollouts,
-                    orders[0] if len(set(orders)) == 1 else orders,
-                    view=view,
-                    periodic=model.sensor.periodic,
-                    seed=model.provenance.seed,
-                    settings=settings,
-                )
+            order = orders[0] if len(set(orders)) == 1 else orders
+            choices = order, "linear", view, model.sensor.periodic, model.provenance.seed
+            request = Request.checked(rollouts, *choices, settings)
+            rival = fit_request(rollouts, request, parts_of(model).encoder.front_end).model
             held_out = rival.provenance.unseen(rollouts)
             both = Measures(rival, rollouts, held_out), Measures(model, rollouts, held_out)
             _ = [measures.unseen for measures in both]

@@ -1,27 +1,27 @@
 """Windows of rollouts as a model sees them: encoded, and followed by its Kalman filter."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ccf_agents.control.interface import output_spread
-from ccf_agents.core.arrays import Array
-from ccf_agents.core.spaces import wrap
+from ccf_agents.core.arrays import Array, Index, thin
+from ccf_agents.core.kalman import VAGUE, Belief, System, run_filter
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.experience import Stretches
 from ccf_agents.model.linearization import latent_spread, linearize
-from ccf_agents.model.windows import Index, Stretches, thin
 from ccf_agents.model.world_model import WorldModel
 
 MOST_FRAMES = 5000
 WINDOW_STEPS = 20, 100  # Shortest and longest, where the episodes allow.
 ENOUGH_WINDOWS = 15
-VAGUE = 1e4  # A window's prior covariance, as a multiple of the latents' own.
 _FLOOR = 1e-10  # Added to variances, as a share of the typical ones.
 _FURTHEST = 1e6  # Spreads at which a diverging latent is stopped.
 
 
-class Filtered(NamedTuple):
+class Followed(NamedTuple):
     """Each is (windows, time, ...)."""
 
     latents: Array
@@ -45,7 +45,7 @@ class Tracks:
     novelty: Array
     inputs: Array
     """(windows, time, inputs). At an episode's last frame, the last input is repeated."""
-    filtered: Filtered
+    filtered: Followed
     known: int
     """The first time at which the filter has seen enough to know the latent."""
 
@@ -95,37 +95,30 @@ def inputs_at(rollouts: Rollouts, frames: Index) -> Array:
     return np.asarray(rollouts.actions[np.minimum(frames - episode, last)], dtype=np.float64)
 
 
-def difference(model: WorldModel, first: Array, second: Array) -> Array:
-    """first - second for outputs: angles differ the short way round."""
-    return wrap(first - second) if model.sensor.periodic else first - second
-
-
-def observe(model: WorldModel, latents: Array, inputs: Array) -> Array:
-    sensor = model.sensor
-    return latents @ sensor.C.T + inputs @ sensor.D.T + sensor.offset
-
-
 def advance(model: WorldModel, latents: Array, inputs: Array) -> Array:
     """One step, which stays finite however unstable the model is."""
     limit = _FURTHEST * latent_spread(model) + np.abs(model.sensor.prior_mean)
     return np.clip(np.nan_to_num(model.planning_dynamics.step(latents, inputs)), -limit, limit)
 
 
-def _filter(model: WorldModel, outputs: Array, inputs: Array) -> Filtered:
-    """An extended Kalman filter in Joseph's form. A window may start in mid-episode."""
-    sensor, C, identity = model.sensor, model.sensor.C, np.eye(model.sensor.C.shape[1])
+def _filter(model: WorldModel, outputs: Array, inputs: Array) -> Followed:
+    """Each window has a covariance of its own, and may start in mid-episode."""
+    sensor, dynamics = model.sensor, model.planning_dynamics
     floor = _FLOOR * np.diag(latent_spread(model) ** 2)
-    noise = sensor.noise + _FLOOR * np.diag(output_spread(model) ** 2)
-    latent = np.tile(sensor.prior_mean, (len(outputs), 1))
-    P = np.tile(VAGUE * (model.latent_covariance + floor), (len(outputs), 1, 1))
-    steps = []
-    for seen, applied in zip(outputs.swapaxes(0, 1), inputs.swapaxes(0, 1), strict=True):
-        surprise = difference(model, seen, observe(model, latent, applied))
-        S = C @ P @ C.T + noise
-        K = np.linalg.solve(S, C @ P).mT
-        latent, kept = latent + np.einsum("wij,wj->wi", K, surprise), identity - K @ C
-        F = np.nan_to_num(model.planning_dynamics.linearize(latent, applied)[0])
-        steps.append((latent, surprise, S, K, F))
-        P = F @ (kept @ P @ kept.mT + K @ noise @ K.mT) @ F.mT + sensor.process_noise + floor
-        latent = advance(model, latent, applied)
-    return Filtered(*(np.stack(values, axis=1) for values in zip(*steps, strict=True)))
+    system = System(
+        step=partial(advance, model),
+        transition=lambda z, u: np.nan_to_num(dynamics.linearize(z[:, 0], u[:, 0])[0]),
+        observe=sensor.observe,
+        C=sensor.C,
+        noise=sensor.noise + _FLOOR * np.diag(output_spread(model) ** 2),
+        process_noise=sensor.process_noise + floor,
+        space=sensor.space,
+    )
+    each = len(outputs), 1, 1
+    prior = Belief(
+        np.tile(sensor.prior_mean, each), np.tile(VAGUE * (model.latent_covariance + floor), each)
+    )
+    run = run_filter(system, prior, *(v.swapaxes(0, 1)[:, :, None] for v in (outputs, inputs)))
+    latents, predicted = (v[:, :, 0].swapaxes(0, 1) for v in (run.latents, run.predicted))
+    S, gains, F = (np.stack(v, axis=1) for v in (run.covariances, run.gains, run.transitions))
+    return Followed(latents, sensor.space.difference(outputs, predicted), S, gains.mT, F)

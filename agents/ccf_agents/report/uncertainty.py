@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ccf_agents.core.arrays import Array
-from ccf_agents.core.spaces import wrap
 from ccf_agents.model.linearization import Linearization, Mode, latent_spread, linearize, modes
+from ccf_agents.model.world_model import parts_of
 from ccf_agents.report.tracks import Tracks
 
 LEVEL = 0.95
@@ -92,7 +92,7 @@ def _terms(tracks: Tracks, linear: Linearization) -> Array:
 
 
 def _away(tracks: Tracks, linear: Linearization, latents: Array) -> Array:
-    return np.where(tracks.model.angles, wrap(latents - linear.latent), latents - linear.latent)
+    return parts_of(tracks.model).plant.dynamics.layout.space.difference(latents, linear.latent)
 
 
 def _plant_changes(tracks: Tracks, linear: Linearization, parameters: Array) -> Array:

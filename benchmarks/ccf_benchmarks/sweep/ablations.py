@@ -10,9 +10,9 @@ from scipy.linalg import eigh
 from torch import nn
 
 from ccf_agents.core.arrays import Array
+from ccf_agents.core.canonical import canonical_basis
 from ccf_agents.core.dynamics import LinearDynamics
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.model.realization import canonical_basis
 from ccf_benchmarks.sweep.evaluation import Encode
 from ccf_benchmarks.sweep.linear_models import regress, starts
 

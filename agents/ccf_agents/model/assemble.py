@@ -1,0 +1,77 @@
+"""Turn a finished candidate into a `WorldModel`: units, the reward, and the data's statistics."""
+
+import warnings
+
+import numpy as np
+
+from ccf_agents.core.arrays import Array, Index, thin
+from ccf_agents.core.costs import Cost
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.parts import Parts, Statistics
+from ccf_agents.model.provenance import Provenance
+from ccf_agents.model.quality import FitWarning, Quality
+from ccf_agents.model.request import Request
+from ccf_agents.model.reward.fit import fit_reward
+from ccf_agents.model.units import Units
+from ccf_agents.model.world_model import WorldModel
+
+NOVELTY_MARGIN = 1.3
+
+
+def assemble(
+    candidate: AnyCandidate, quality: Quality, rollouts: Rollouts, request: Request
+) -> WorldModel:
+    units = Units.of(candidate)
+    frames, latents = _latents(candidate, units)
+    statistics = _statistics(candidate, latents, rollouts)
+    return WorldModel(
+        observation_shape=rollouts.observations.shape[1:],
+        action_bounds=rollouts.action_bounds,
+        dt=rollouts.dt,
+        view=candidate.view,
+        cost=_cost(candidate, frames, latents),
+        quality=quality,
+        provenance=Provenance.of(rollouts, request.settings.held_out, request.seed),
+        _parts=Parts(candidate.encoder, candidate.plant, units, statistics),
+    )
+
+
+def _latents(candidate: AnyCandidate, units: Units) -> tuple[Index, Array]:
+    """Frames and their planning latents, filtered as the agent's will be."""
+    layout, windows = candidate.layout, candidate.cover(candidate.data.episodes)
+    skip = layout.frames_needed - 1
+    with np.errstate(all="ignore"):
+        followed = candidate.plant.follow(*candidate.at(windows))
+    latents = np.nan_to_num(followed.latents[skip:].reshape(-1, layout.size))
+    frames, once = np.unique(windows.T[layout.delay + skip :], return_index=True)
+    return frames, layout.space.wrap(units.latents(latents[once]))
+
+
+def _statistics(candidate: AnyCandidate, latents: Array, rollouts: Rollouts) -> Statistics:
+    """Before an episode an input was off, unless it works about an operating point."""
+    layout, data = candidate.layout, candidate.data
+    covariance, mean = np.atleast_2d(np.cov(latents.T)), latents.mean(0)
+    operating = np.abs(data.input_origin) > data.input_unit
+    before = np.where(operating, data.input_origin, np.clip(0, *rollouts.action_bounds))
+    mean[layout.memory :] = np.tile(before, layout.history)
+    unknown = np.ones(layout.size)
+    unknown[layout.memory :] = np.tile(operating, layout.history)
+    sample = thin(data.episodes.frames(), data.affordable(2000))
+    distances = candidate.encoder.inspect(data.observations[sample])[1]
+    furthest = NOVELTY_MARGIN * float(np.quantile(distances, 0.998))
+    return Statistics(covariance, mean, 2 * covariance * np.outer(unknown, unknown), furthest)
+
+
+def _cost(candidate: AnyCandidate, frames: Index, latents: Array) -> Cost | None:
+    data = candidate.data
+    if data.rewards is None:
+        return None
+    rewarded = np.isfinite(data.rewards[frames])
+    frames = frames[rewarded]
+    if len(frames) < 2 or np.ptp(data.rewards[frames]) == 0:
+        warnings.warn("the rewards never change, so the model has no reward", FitWarning, 5)
+        return None
+    actions = data.input_origin + data.input_unit * data.inputs[frames]
+    held_out, angles = np.isin(frames, data.held_out.frames()), candidate.layout.space.angles
+    return fit_reward(latents[rewarded], actions, data.rewards[frames], held_out, angles)

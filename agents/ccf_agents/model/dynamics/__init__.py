@@ -1,0 +1,130 @@
+"""Latent dynamics while they are fitted: in standardised units, and for many trials at once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.parameters import Parameters
+from ccf_agents.core.spaces import LatentSpace
+from ccf_agents.limits import MAX_INPUTS, MAX_ORDER, check_count
+from ccf_agents.model.settings import MAX_DELAY
+
+Affine = tuple[Array, Array]
+"""(origin, unit): the user's value is origin + unit * fitting's value."""
+
+Free = dict[str, Array | float]
+"""The arrays that a fit may move, by name: each entry's natural size, or 0 if it is fixed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout(Parameters):
+    """Which entry of the planning latent is which: a memory, then past inputs, newest first.
+
+    Unless a subclass says otherwise, the memory is the outputs and then the rest of the state.
+    """
+
+    canonical: ClassVar[bool] = False
+    """Whether the memory is the state in controllable canonical form."""
+
+    orders: tuple[int, ...]
+    """Each input's share of the state."""
+    outputs: int
+    delay: int = 0
+    angles: tuple[int, ...] = ()
+    """The outputs that are angles."""
+
+    def __post_init__(self) -> None:
+        """Files hold layouts too, and a wrong size must not fill the memory."""
+        check_count("the number of inputs", self.inputs, MAX_INPUTS)
+        check_count("the smallest order", min(self.orders), MAX_ORDER)
+        check_count("the sum of the orders", sum(self.orders), 2 * MAX_ORDER)
+        check_count("outputs", self.outputs, 2 * MAX_ORDER)
+        check_count("delay", self.delay, MAX_DELAY, minimum=0)
+        check_count("the number of past inputs", self.history, MAX_DELAY + 4 * MAX_ORDER, minimum=0)
+
+    @property
+    def inputs(self) -> int:
+        return len(self.orders)
+
+    @property
+    def memory(self) -> int:
+        return sum(self.orders)
+
+    @property
+    def history(self) -> int:
+        """How many past inputs the latent holds."""
+        return self.delay
+
+    @property
+    def size(self) -> int:
+        return self.memory + self.history * self.inputs
+
+    @property
+    def frames_needed(self) -> int:
+        """To know the latent."""
+        return -(-self.memory // self.outputs)
+
+    @cached_property
+    def output_space(self) -> LatentSpace:
+        return LatentSpace(np.isin(np.arange(self.outputs), self.angles))
+
+    @cached_property
+    def space(self) -> LatentSpace:
+        return LatentSpace(np.isin(np.arange(self.size), self.angles))
+
+    def first_guess(self, typical: Array, outputs: Array) -> Array:
+        """(windows, size) latents to filter from, given each window's first outputs."""
+        return np.hstack([outputs, typical[:, self.outputs :]])
+
+    def queued(self, latent: Array, inputs: Array) -> tuple[Array, Array]:
+        """The inputs that act in this step, and the past inputs of the next latent."""
+        by_age = np.concatenate([inputs, latent[..., self.memory :]], -1)
+        acting = by_age[..., self.delay * self.inputs : (self.delay + 1) * self.inputs]
+        return acting, by_age[..., : -self.inputs]
+
+    def output_unit(self, input_unit: Array) -> Array:
+        """For an encoder whose outputs have no unit of their own."""
+        return np.ones(self.outputs)
+
+    def memory_units(self, input_unit: Array, outputs: Affine, rest: Array) -> Affine:
+        """`rest` is the latent that stays put without input."""
+        return np.zeros(self.memory), np.ones(self.memory)
+
+
+@dataclass(frozen=True, eq=False)
+class LatentDynamics(Parameters):
+    """A kind of dynamics. Its arrays are matrices, so that they can take a leading axis."""
+
+    shared_gains: ClassVar[bool] = False
+    """Whether one linearisation serves the filter everywhere. If so, all windows share a gain."""
+
+    layout: Layout
+
+    def step(self, latent: Array, inputs: Array) -> Array:
+        """(..., batch, size), (..., batch, inputs) -> (..., batch, size). Angles do not wrap."""
+        raise NotImplementedError
+
+    def free(self) -> Free:
+        """What calibration may move."""
+        raise NotImplementedError
+
+    @property
+    def matrix(self) -> Array | None:
+        """[A B], if the dynamics are linear."""
+        return None
+
+    @property
+    def noise_rows(self) -> Array:
+        """(sources, size): where noise in the plant enters."""
+        return np.eye(self.layout.memory, self.layout.size)
+
+    def transition(self, latent: Array, inputs: Array, nudge: float = 1e-6) -> Array:
+        """(..., batch, size, size): the Jacobian of `step` in the latent, by differences."""
+        *sets, batch, size = latent.shape
+        points = latent[..., None, :] + nudge * np.eye(size + 1, size)
+        moved = self.step(points.reshape(*sets, -1, size), np.repeat(inputs, size + 1, axis=-2))
+        moved = moved.reshape(*moved.shape[:-2], batch, size + 1, size)
+        return (moved[..., :-1, :] - moved[..., -1:, :]).mT / nudge

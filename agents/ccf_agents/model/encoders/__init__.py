@@ -1,0 +1,58 @@
+"""Encoders: from one observation to coordinates. None sees an action, which it could copy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.parameters import Parameters
+from ccf_agents.model.dynamics import Affine
+from ccf_agents.model.encoders.front_end import FrontEnd
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder(Parameters):
+    """A kind of encoder. It works in two steps, and a fit keeps the first one's results."""
+
+    front_end: FrontEnd
+    """It also says how unlike the training data an observation is."""
+
+    def features(self, observations: NDArray[Any]) -> NDArray[Any]:
+        return self.front_end(observations)
+
+    def read(self, features: NDArray[Any]) -> Array:
+        """(batch, features) -> (batch, outputs) of about unit size, or angles in radians."""
+        raise NotImplementedError
+
+    def inspect(self, observations: NDArray[Any]) -> tuple[Array, Array]:
+        """The outputs, and each observation's distance from the training data."""
+        features, distances = self.front_end.inspect(observations)
+        return self.read(features), distances
+
+    @property
+    def units(self) -> Affine | None:
+        """Of the outputs, if they have any of their own."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class SignalEncoder(Encoder):
+    """The outputs are the measured signals themselves."""
+
+    origin: Array
+    unit: Array
+
+    def features(self, observations: NDArray[Any]) -> NDArray[Any]:
+        return observations
+
+    def read(self, features: NDArray[Any]) -> Array:
+        return np.asarray((features - self.origin) / self.unit)
+
+    def inspect(self, observations: NDArray[Any]) -> tuple[Array, Array]:
+        return self.read(observations), self.front_end.inspect(observations)[1]
+
+    @property
+    def units(self) -> Affine:
+        return self.origin, self.unit

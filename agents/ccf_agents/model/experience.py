@@ -1,0 +1,145 @@
+"""Rollouts as the learner sees them: scaled inputs, and stretches to train on or hold out."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.core.arrays import Array, Index, thin
+from ccf_agents.data.rollouts import Rollouts
+
+ENOUGH_EPISODES = 10  # With fewer, each is split by time.
+SHORT = 12
+MOST_HELD_OUT = 5000
+MOST_COPIED_BYTES = 2**29
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches:
+    """Runs of consecutive frames: `steps[i]` transitions from frame `first[i]` on."""
+
+    first: Index
+    steps: Index
+
+    def windows(self, steps: int, stride: int = 1) -> Index:
+        """Frame numbers (count, steps + 1) of windows; a stretch's last one ends with it."""
+        room = self.steps - steps
+        counts = np.where(room >= 0, -(-room // stride) + 1, 0)
+        owner = np.repeat(np.arange(len(counts)), counts)
+        position = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        starts = self.first[owner] + np.minimum(position * stride, room[owner])
+        windows: Index = starts[:, None] + np.arange(steps + 1)
+        return windows
+
+    def typical_steps(self) -> int:
+        """A length that most transitions' stretches reach; if that is short, that many do."""
+        ordered = np.sort(self.steps)
+        most, many = ordered[
+            np.searchsorted(np.cumsum(ordered), ordered.sum() * np.array([0.25, 0.75]))
+        ]
+        return int(most if most >= SHORT else min(many, 2 * SHORT))
+
+    def frames(self) -> Index:
+        return self.windows(0)[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Experience:
+    """Everything that fitting may use. True states are not in it."""
+
+    observations: NDArray[Any]
+    inputs: Array
+    """(frames, inputs), standardised; an episode's last frame repeats its last input."""
+    rewards: Array | None
+    """(frames,); NaN at an episode's last frame, and for a step that terminates."""
+    input_origin: Array
+    input_unit: Array
+    episodes: Stretches
+    training: Stretches
+    held_out: Stretches
+
+    @classmethod
+    def split(cls, rollouts: Rollouts, share: float, seed: int) -> "Experience":
+        """Hold out `share` of the episodes or, if they are few, the end of each."""
+        steps = rollouts.lengths
+        episodes = Stretches(np.cumsum(steps + 1) - steps - 1, steps)
+        share = min(share, MOST_HELD_OUT / rollouts.transitions)
+        actions = np.asarray(rollouts.actions, dtype=np.float64)
+        origin, unit = actions.mean(0), actions.std(0)
+        ends = np.cumsum(steps)
+        inputs = (np.insert(actions, ends, actions[ends - 1], axis=0) - origin) / unit
+        rewards = None
+        if rollouts.rewards is not None:
+            rewards = rollouts.rewards.astype(np.float64)
+            rewards[ends[rollouts.terminated] - 1] = np.nan  # Often a bonus or a penalty.
+            rewards = np.insert(rewards, ends, np.nan)
+        parts = _by_episode(episodes, share, seed) or _by_time(episodes, share)
+        return cls(rollouts.observations, inputs, rewards, origin, unit, episodes, *parts)
+
+    @property
+    def pictures(self) -> bool:
+        return self.observations.ndim > 2
+
+    def typical_steps(self) -> int:
+        return min(self.training.typical_steps(), self.held_out.typical_steps())
+
+    def check_length(self, steps: int) -> None:
+        if len(self.training.windows(steps)) < 10 or len(self.held_out.windows(steps)) < 2:
+            raise ValueError(
+                "the episodes are too short or too few: this model needs many stretches of "
+                f"{steps} steps, and the longest episode has {self.episodes.steps.max()}"
+            )
+
+    def sample(self, most: int = 3000) -> NDArray[Any]:
+        """Training observations, evenly spread."""
+        return self.observations[thin(self.training.frames(), self.affordable(most))]
+
+    def affordable(self, frames: int) -> int:
+        """`frames`, or fewer if so many observations would take too much memory."""
+        return min(frames, max(100, MOST_COPIED_BYTES // self.observations[0].nbytes))
+
+    def excerpt(self, frames: int) -> "Experience":
+        """About this many frames, in pieces spread over the data, for trying things out."""
+        if len(self.observations) <= frames:
+            return self
+        steps = min(self.typical_steps(), 50)
+        kept, held = (
+            thin(part.windows(steps, steps + 1), max(2, int(share * frames / (steps + 1))))
+            for part, share in ((self.training, 0.8), (self.held_out, 0.2))
+        )
+        taken = np.vstack([kept, held]).ravel()
+        first = np.arange(0, len(taken), steps + 1)
+        episodes, training, held_out = (
+            Stretches(part, np.full(len(part), steps))
+            for part in (first, *np.split(first, [len(kept)]))
+        )
+        parts = {"observations": self.observations[taken], "inputs": self.inputs[taken]}
+        return replace(
+            self, **parts, rewards=None, episodes=episodes, training=training, held_out=held_out
+        )
+
+
+def _by_episode(episodes: Stretches, share: float, seed: int) -> tuple[Stretches, Stretches] | None:
+    count = len(episodes.steps)
+    held = np.random.default_rng(seed).permutation(count) < max(2, round(share * count))
+    if (
+        count < ENOUGH_EPISODES
+        or not share / 3 < episodes.steps[held].sum() / episodes.steps.sum() < 0.4
+    ):
+        return None
+    first, steps = episodes.first, episodes.steps
+    parts = Stretches(first[~held], steps[~held]), Stretches(first[held], steps[held])
+    usable = min(part.typical_steps() for part in parts) >= min(episodes.typical_steps(), SHORT)
+    return parts if usable else None
+
+
+def _by_time(episodes: Stretches, share: float) -> tuple[Stretches, Stretches]:
+    """Hold out the last `share` of all transitions, in one piece and from the longest episodes."""
+    by_length = np.argsort(episodes.steps, kind="stable")
+    episodes = Stretches(episodes.first[by_length], episodes.steps[by_length])
+    ends = np.cumsum(episodes.steps)
+    held = np.clip(ends - int((1 - share) * ends[-1]), 0, episodes.steps)
+    kept = episodes.steps - held
+    training = Stretches(episodes.first[kept > 0], kept[kept > 0])
+    return training, Stretches((episodes.first + kept)[held > 0], held[held > 0])

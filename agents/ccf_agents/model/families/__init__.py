@@ -1,0 +1,17 @@
+"""The families of models, in the order in which they are tried: cheap and simple ones first."""
+
+from ccf_agents.model.families.angles import Angles
+from ccf_agents.model.families.family import Family
+from ccf_agents.model.families.positions import LinearPositions, NonlinearPositions
+from ccf_agents.model.families.signals import LinearSignals, NonlinearSignals
+from ccf_agents.model.families.state import LinearState, NonlinearState
+
+FAMILIES: list[Family] = [
+    LinearSignals(),
+    NonlinearSignals(),
+    LinearState(),
+    NonlinearState(),
+    Angles(),
+    LinearPositions(),
+    NonlinearPositions(),
+]

@@ -1,0 +1,39 @@
+"""What `select` asks of a family: a kind of encoder together with a kind of dynamics."""
+
+from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.job import Job
+from ccf_agents.model.score import Score
+from ccf_agents.model.settings import View
+
+NONLINEAR_SHARE = 0.05  # Of the one-step errors. A nonlinear family is not worth trying for less.
+
+
+class Family:
+    name: str
+    """In the user's words."""
+    view: View = "position"
+    nonlinear: bool = False
+    periodic: bool = False
+
+    def applies(self, job: Job) -> bool:
+        """Whether the request allows it, and a quick look at the data does not rule it out."""
+        return job.request.allows(self.view, self.nonlinear, self.periodic)
+
+    def start(self, job: Job) -> AnyCandidate:
+        """A whole model, as cheaply as will show whether the family suits the data.
+
+        It raises a ValueError that names the cause if there is none.
+        """
+        raise NotImplementedError
+
+    def refine(self, job: Job) -> AnyCandidate:
+        """The family's best model. `job.once` keeps what it shares with `start`."""
+        return job.once(("start", self), lambda: self.start(job))
+
+    def settles(self, start: Score) -> bool:
+        """Whether its start proves the view, so that no other is worth a look."""
+        return False
+
+    def promises(self, best: Score) -> bool:
+        """Whether it may mend what the best model so far gets wrong."""
+        return not self.nonlinear or best.patterns[1] > NONLINEAR_SHARE

@@ -1,0 +1,71 @@
+"""Measured signals are the outputs as they are, and keep their own units."""
+
+from functools import partial
+
+from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.families.family import Family
+from ccf_agents.model.families.lagged import NETWORKS, lagged_dynamics, linear_dynamics
+from ccf_agents.model.families.positions import (
+    LinearPositions,
+    NonlinearPositions,
+    found_layout,
+    guessed,
+    shows_signals,
+)
+from ccf_agents.model.initialize.outputs import as_signals
+from ccf_agents.model.job import Job
+from ccf_agents.model.one_step import Canonical
+from ccf_agents.model.quality import assess
+
+FINE = 0.01  # Signals predicted this well are taken as they are.
+MUCH_BETTER = 0.25
+
+
+class LinearSignals(Family):
+    name = "linear, of the measured signals"
+    learned = LinearPositions()
+
+    def applies(self, job: Job) -> bool:
+        return super().applies(job) and shows_signals(job)
+
+    def start(self, job: Job) -> Canonical:
+        return job.once(
+            "linear signals", lambda: linear_dynamics(_begun(job), job, lambda same: same, True)
+        )
+
+    def refine(self, job: Job) -> AnyCandidate:
+        """If no other family is left to try it, a learned function of the signals competes here."""
+        plain = self._fitted(job)
+        if job.request.outputs != job.request.inputs:
+            return plain
+        error = (quality := assess(plain)).prediction_error
+        if error is not None and error < FINE:
+            return plain
+        rival = assess(learned := self.learned.fitted(job, job.request.inputs))
+        if error is None:
+            return learned if rival.input_share > quality.input_share else plain
+        return learned if (rival.prediction_error or 0) < MUCH_BETTER * error else plain
+
+    def _fitted(self, job: Job) -> Canonical:
+        return self.start(job)
+
+
+class NonlinearSignals(LinearSignals):
+    """It starts as the linear one does, and so takes its order."""
+
+    name = "nonlinear, of the measured signals"
+    nonlinear = True
+    learned = NonlinearPositions()
+
+    def _fitted(self, job: Job) -> Canonical:
+        return lagged_dynamics(_begun(job), job, NETWORKS, measured=True)
+
+
+def _begun(job: Job) -> Canonical:
+    def begun() -> Canonical:
+        first, outputs = guessed(job), job.data.observations.shape[1]
+        least = -(-outputs // job.request.inputs) if job.request.outputs else 1
+        layout, evidence = found_layout(job, outputs, least, partial(as_signals, first))
+        return as_signals(first, layout).but(order_evidence=evidence)
+
+    return job.once("signals", begun)

@@ -1,0 +1,100 @@
+"""`fit`: from rollouts to a world model."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.assemble import assemble
+from ccf_agents.model.encoders.front_end import FrontEnd
+from ccf_agents.model.encoders.own import OwnNetwork
+from ccf_agents.model.experience import Experience
+from ccf_agents.model.hardware import check_device, limited_threads
+from ccf_agents.model.job import Job
+from ccf_agents.model.journal import open_journal
+from ccf_agents.model.quality import FitWarning, assess
+from ccf_agents.model.remedy import remedy
+from ccf_agents.model.request import Request
+from ccf_agents.model.select import GOOD_ENOUGH, Trial, select
+from ccf_agents.model.settings import FitSettings
+from ccf_agents.model.train.distil import distilled
+from ccf_agents.model.world_model import WorldModel
+
+Order = int | Sequence[int] | Literal["auto"]
+
+
+def fit(
+    rollouts: Rollouts,
+    order: Order = "auto",
+    *,
+    dynamics: Literal["linear", "nonlinear", "auto"] = "linear",
+    view: Literal["state", "position", "auto"] = "state",
+    periodic: bool | Literal["auto"] = False,
+    seed: int = 0,
+    settings: FitSettings | None = None,
+) -> WorldModel:
+    """Learn an encoder, canonical latent dynamics and a reward from observations and actions.
+
+    A `FitWarning` is issued if held-out data says that the result is poor, or that another choice
+    would be much better; `model.quality` has the figures. Held-out data makes each choice that is
+    "auto".
+
+    Args:
+        rollouts: The data. True states in it are never read.
+        order: The length of every input's chain, or one length per input for uncoupled chains.
+        dynamics: "nonlinear" adds networks for the drift and the input gain.
+        view: "state" if one observation shows the whole state, "position" if it takes several.
+        periodic: The positions are angles.
+        seed: Fixes the held-out part and the training.
+        settings: Everything else.
+    """
+    settings = FitSettings() if settings is None else settings
+    request = Request.checked(rollouts, order, dynamics, view, periodic, seed, settings)
+    model = fit_request(rollouts, request).model
+    if problems := model.quality.problems:
+        warnings.warn(f"this model is doubtful: {'; '.join(problems)}", FitWarning, 2)
+    return model
+
+
+class Fitted(NamedTuple):
+    model: WorldModel
+    chosen: Trial
+    trials: list[Trial]
+
+
+def fit_request(rollouts: Rollouts, request: Request, refit_on: FrontEnd | None = None) -> Fitted:
+    """A quick refit takes a model's front end, and does not look for a remedy."""
+    settings = request.settings
+    check_device(settings.device)
+    data = Experience.split(rollouts, settings.held_out, request.seed)
+    described = repr(replace(request, settings=replace(settings, checkpoint=None, progress=False)))
+    with (
+        limited_threads(settings.threads),
+        open_journal(settings.checkpoint, rollouts, described, settings.progress) as journal,
+        np.errstate(over="ignore", invalid="ignore"),
+    ):
+        job = _with_trained_network(Job(data, request, journal, refit_on))
+        chosen, trials = select(job)
+        advice = None if refit_on else remedy(job, chosen.score)
+        quality = replace(assess(chosen.score.candidate), remedy=advice)
+        return Fitted(assemble(chosen.score.candidate, quality, rollouts, request), chosen, trials)
+
+
+def _with_trained_network(job: Job) -> Job:
+    """A user's network that cannot read the state yet first learns from the built-in encoder."""
+    if job.settings.encoder is None or not job.settings.max_steps:
+        return job
+    network = OwnNetwork(job.settings.encoder)
+    if not network.trainable or not job.settings.uses("closed_form"):
+        return job
+    try:
+        if select(job.but(max_steps=0))[0].score.error < GOOD_ENOUGH / 10:
+            return job
+    except ValueError:  # Its features do not vary enough, or it fails, as it then will again.
+        network(job.data.observations[:1])
+    teacher = select(job.but(encoder=None))[0].score.candidate
+    targets = teacher.layout.output_space.features(teacher.outputs)
+    return job.but(encoder=distilled(network, targets, job).module)

@@ -1,0 +1,42 @@
+"""How many steps pass before an input shows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.core.arrays import Array, thin
+from ccf_agents.model.experience import Experience
+
+LONGEST = 8
+FEATURES = 100
+
+
+def find_delay(data: Experience, features: NDArray[Any], lags: int) -> int:
+    """The least age at which the newest frame tells clearly more of an input than was known.
+
+    Known are the frames before it and the other inputs, so neither feedback nor slowly changing
+    inputs pass for an effect.
+    """
+    ages = min(LONGEST, data.typical_steps() // 2 - lags) + 1
+    if ages < 2:
+        return 0
+    windows = thin(data.episodes.windows(ages + lags - 1), 5000)
+    kept = min(FEATURES, len(windows) // (5 * (lags + 1)))
+    newest = features[windows[:, -1], :kept]
+    earlier = features[windows[:, -1 - lags : -1], :kept].reshape(len(windows), -1)
+    inputs = data.inputs[windows[:, -2::-1]].reshape(len(windows), -1)
+    columns = np.column_stack([inputs, np.ones(len(windows)), earlier, newest])
+    gram = columns.T @ columns / len(windows) + 1e-9 * np.eye(columns.shape[1])
+    without = len(gram) - newest.shape[1]
+    left = _unexplained(gram, len(windows)), _unexplained(gram[:without, :without], len(windows))
+    told = 1 - (left[0][: inputs.shape[1]] / left[1][: inputs.shape[1]])
+    told = told.reshape(-1, data.inputs.shape[1])[:ages].mean(1)
+    chance = 4 * np.sqrt(2 * newest.shape[1]) / (len(windows) - len(gram) / 2)
+    clear = told >= max(0.1 * told.max(), chance)
+    return int(clear.argmax())
+
+
+def _unexplained(gram: Array, samples: int) -> Array:
+    """Each column's residual variance when regressed on all the others."""
+    return samples / max(samples - len(gram), 1) / np.linalg.inv(gram).diagonal()

@@ -1,0 +1,64 @@
+"""What a `WorldModel` is made of, whatever its family."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import Sensor
+from ccf_agents.core.parameters import Parameters
+from ccf_agents.model.encoders import Encoder
+from ccf_agents.model.plant import Plant
+from ccf_agents.model.units import Units
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics(Parameters):
+    """Of the training data, in the user's units."""
+
+    covariance: Array
+    """Of the planning latent."""
+    prior_mean: Array
+    """Of that latent before an episode's first frame."""
+    prior_covariance: Array
+    furthest: float
+    """The distance beyond which an observation is unfamiliar."""
+
+
+@dataclass(frozen=True, eq=False)
+class Parts(Parameters):
+    encoder: Encoder
+    plant: Plant
+    units: Units
+    statistics: Statistics
+
+    def sensor(self) -> Sensor:
+        """In the user's units."""
+        layout, fitted, units = self.plant.dynamics.layout, self.plant.sensor, self.units
+        scale, unit = units.output_unit, units.unit[: layout.size]
+        both = np.vstack([fitted.C, fitted.D]).T * (scale[:, None] / units.unit)
+        return Sensor(
+            C=both[:, : layout.size],
+            D=both[:, layout.size :],
+            offset=units.outputs(fitted.offset[0]) - both @ units.origin,
+            noise=fitted.noise_covariance * np.outer(scale, scale),
+            process_noise=self.plant.process_covariance * np.outer(unit, unit),
+            prior_mean=self.statistics.prior_mean,
+            prior_covariance=self.statistics.prior_covariance,
+            angles=layout.output_space.angles,
+        )
+
+    def follow(self, outputs: Array, actions: Array) -> tuple[Array, Array]:
+        """Predicted outputs and filtered latents of frames 0..T, from an episode's start."""
+        layout, units, statistics = self.plant.dynamics.layout, self.units, self.statistics
+        size, queue = layout.size, slice(layout.memory, None)
+        before = statistics.prior_mean[queue].reshape(-1, layout.inputs)[: layout.delay]
+        inputs = (np.vstack([before, actions]) - units.origin[size:]) / units.unit[size:]
+        seen = layout.output_space.unwrap((outputs - units.output_origin) / units.output_unit)
+        seen = np.vstack([*[seen[:1]] * layout.delay, seen])
+        doubt = np.zeros((size, size))
+        doubt[queue, queue] = statistics.prior_covariance[queue, queue]
+        doubt /= np.outer(units.unit[:size], units.unit[:size])
+        with np.errstate(all="ignore"):
+            followed = self.plant.follow(seen[None], inputs[None], doubt)
+        return units.outputs(followed.predicted[:, 0]), units.latents(followed.latents[:, 0])

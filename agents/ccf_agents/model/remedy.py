@@ -1,0 +1,58 @@
+"""Whether a poor fit would be mended by a choice that the request ruled out."""
+
+from dataclasses import replace
+
+from ccf_agents.model.families import FAMILIES
+from ccf_agents.model.families.family import NONLINEAR_SHARE
+from ccf_agents.model.job import Job
+from ccf_agents.model.score import Score
+from ccf_agents.model.select import Trial, starts
+
+AVOIDABLE = 0.01  # Of the variance: the free-run error times the share of it that has a pattern.
+MUCH_BETTER = 0.25
+FRAMES = 3000  # The other choices are tried on this many.
+
+
+def remedy(job: Job, own: Score) -> str | None:
+    """What to tell the user, if anything. The other families get a quick start, and no more."""
+    request, settings = job.request, job.settings
+    told = request.view, request.nonlinear, request.periodic
+    if told == (None, None, None) or settings.objective != "robust" or settings.without:
+        return None
+    if own.error < AVOIDABLE or own.error * sum(own.patterns) < AVOIDABLE:
+        return None
+    missed = f"a free run misses by {own.error:.0%} of the variance"
+    other = _best_start(job, own)
+    if other is not None:
+        return f"{missed}, and with {_arguments(other)} by {other.score.error:.1%}"
+    if request.nonlinear is False and own.patterns[1] > 2 * NONLINEAR_SHARE:
+        return f'{missed}, with errors that are nonlinear in the state: try dynamics="nonlinear"'
+    return None
+
+
+def _best_start(job: Job, own: Score) -> Trial | None:
+    """Of all starts, one that differs in its choices and is much better."""
+    free = replace(job.request, orders=None, view=None, nonlinear=None, periodic=None, outputs=None)
+    quick = Job(job.data.excerpt(FRAMES), free, job.journal).but(max_steps=0, outputs=None)
+    job.journal.begin("Looking for a better choice")
+    found = min(starts(quick, FAMILIES)[0], key=lambda trial: trial.score.error, default=None)
+    if found is None or not found.score.beats(own, MUCH_BETTER):
+        return None
+    same = _choices(found.score) == _choices(own)
+    return None if same else found
+
+
+def _choices(score: Score) -> dict[str, object]:
+    candidate, orders = score.candidate, score.candidate.layout.orders
+    return {
+        "order": orders[0] if len(set(orders)) == 1 else list(orders),
+        "dynamics": "nonlinear" if candidate.dynamics.matrix is None else "linear",
+        "view": candidate.view,
+        "periodic": bool(candidate.layout.angles),
+    }
+
+
+def _arguments(trial: Trial) -> str:
+    chosen = _choices(trial.score)
+    words = [f"{name}={value!r}".replace("'", '"') for name, value in chosen.items() if value]
+    return f"{', '.join(words)} (or with learn, which chooses by itself)"

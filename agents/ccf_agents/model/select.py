@@ -1,0 +1,98 @@
+"""Choose among the families by the held-out score: cheapest first, until one is good enough."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.families import FAMILIES
+from ccf_agents.model.families.family import Family
+from ccf_agents.model.initialize.front_ends import scored
+from ccf_agents.model.job import Job
+from ccf_agents.model.score import Score
+
+GOOD_ENOUGH = 2e-3  # A free-run error that ends the search.
+POOR = 0.03  # If more than this could be avoided, views that started worse are refined too.
+CLEARLY = 0.5  # A later family must bring the score below this share.
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    family: Family
+    score: Score
+
+
+def select(job: Job) -> tuple[Trial, list[Trial]]:
+    """The best model that the request allows, and each family's last attempt.
+
+    The best start is refined first, and others only while they may mend its errors.
+    """
+    request = job.request
+    if None not in (request.view, request.nonlinear, request.periodic, request.outputs):
+        family = next(family for family in FAMILIES if family.applies(job))
+        only = Trial(family, scored(job, family.refine(job)))
+        return only, [only]
+    waiting, refusals = starts(job, FAMILIES)
+    trials = {trial.score: trial for trial in reversed(waiting)}
+    best: Trial | None = None
+    while waiting:
+        waiting.remove(start := _best(waiting))
+        if best is None or _worth_refining(start.family, best):
+            for refined in _attempt(job, start.family, start.family.refine, refusals):
+                trials = {k: v for k, v in trials.items() if v.family is not start.family}
+                trials[refined.score] = refined
+                best = refined if best is None else _best([best, refined])
+    if best is None:
+        raise refusals[0]
+    return best, sorted(trials.values(), key=lambda trial: FAMILIES.index(trial.family))
+
+
+def starts(job: Job, families: Sequence[Family]) -> tuple[list[Trial], list[ValueError]]:
+    """Of the families that apply, until one settles the view; and why others had none."""
+    found: list[Trial] = []
+    refusals: list[ValueError] = []
+    for family in families:
+        if found and _settles(found[-1]) and not _related(family, found[-1].family):
+            break
+        if family.applies(job):
+            found += _attempt(job, family, partial(_start, family), refusals)
+    return found, refusals
+
+
+def _attempt(
+    job: Job, family: Family, fit: Callable[[Job], AnyCandidate], refusals: list[ValueError]
+) -> list[Trial]:
+    job.journal.begin(f"Trying {family.name}")
+    try:
+        return [Trial(family, scored(job, fit(job)))]
+    except ValueError as refusal:  # The episodes are too short for it, or the like.
+        refusals.append(refusal)
+        return []
+
+
+def _start(family: Family, job: Job) -> AnyCandidate:
+    return job.once(("start", family), lambda: family.start(job))
+
+
+def _related(first: Family, second: Family) -> bool:
+    """Whether they build on the same start."""
+    return type(first).start is type(second).start
+
+
+def _settles(start: Trial) -> bool:
+    return start.score.error < GOOD_ENOUGH or start.family.settles(start.score)
+
+
+def _best(trials: Sequence[Trial]) -> Trial:
+    """A later one must be clearly better."""
+    best = trials[0]
+    for trial in trials[1:]:
+        best = trial if trial.score.beats(best.score, CLEARLY) else best
+    return best
+
+
+def _worth_refining(family: Family, best: Trial) -> bool:
+    score, least = best.score, GOOD_ENOUGH if _related(family, best.family) else POOR
+    return (
+        score.error > least and score.error * sum(score.patterns) > least and family.promises(score)
+    )
