@@ -42,6 +42,33 @@ def test_an_edit_of_a_users_agent_gives_another_key(tmp_path, monkeypatch):
     assert len(keys) == 2
 
 
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [
+        ("model/fitting.py", True),
+        ("model/encoders/pictures/blur.py", True),
+        ("control/planners/linear.py", True),
+        ("core/arrays.py", True),
+        ("learn.py", True),
+        ("learning/rounds/loop.py", True),
+        ("report/page.py", False),
+    ],
+)
+def test_an_edit_of_the_learner_reruns_all_but_the_baselines(file, counts, tmp_path, monkeypatch):
+    monkeypatch.setattr("ccf_agents.__file__", str(tmp_path / "__init__.py"))
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    codes = []
+    for source in ("gain = 1", "gain = 2"):
+        (tmp_path / file).write_text(source)
+        methods._code.cache_clear()
+        codes.append({name: method.code() for name, method in methods.METHODS.items()})
+    methods._code.cache_clear()
+    baselines = {f"{a}-{sight}" for a in ("ppo", "sac", "td3") for sight in ("pixels", "state")}
+    unchanged = {name for name, code in codes[0].items() if code == codes[1][name]}
+    assert unchanged == (baselines | {"idle", "random"} if counts else set(methods.METHODS))
+    assert {codes[1][name] for name in baselines} == {methods.BASELINES_REVISION}
+
+
 def test_the_published_baselines_are_those_of_the_published_sweep():
     """If this fails, the envs or the baselines' settings changed: run the sweep again."""
     planned = {run.key for run in plan_runs(read_plan(PUBLISHED / "sweep.toml"))}

@@ -23,6 +23,8 @@ from ccf_benchmarks.sweep.worlds import Sight, World
 # Raise it when a change to the baselines' code could change their results. Hours of runs should
 # not be lost to a comment; every other method is quick, and is known by its source.
 BASELINES_REVISION = "1"
+# The files of `ccf_agents` that those methods are known by. A pattern need not match any.
+_SOURCES = ("core/**/*.py", "model/**/*.py", "control/**/*.py", "learning/**/*.py", "learn.py")
 
 _MODEL_BASED = (250, 500, 1000, 2000, 5000)
 _ON_POLICY = (1000, 2000, 5000, 10_000, 20_000, 30_000, 50_000)
@@ -149,7 +151,7 @@ def _on_latents(algorithm: Algorithm) -> Method:
 def _code(*objects: Any) -> str:
     """A digest of the learner's and planners' source, and of the files that define `objects`."""
     package = Path(ccf_agents.__file__).parent
-    paths = sorted(path for part in ("model", "control") for path in package.glob(f"{part}/*.py"))
+    paths = sorted(path for pattern in _SOURCES for path in package.glob(pattern))
     paths += [Path(__file__).with_name(name) for name in ("learners.py", "linear_models.py")]
     files = [getattr(inspect.getmodule(each), "__file__", None) for each in objects]
     paths += [Path(file) for file in files if file]
