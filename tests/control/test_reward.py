@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ccf_agents.core.costs import QuadraticCost, SmoothCost, cost_from_arrays
+from ccf_agents.core.costs import BoundedCost, QuadraticCost, SmoothCost, cost_from_arrays
 from ccf_agents.model.reward.fit import fit_reward
 
 N = 2000
@@ -58,11 +58,11 @@ def test_constant_rewards_and_few_samples_give_a_finite_cost(rng, samples):
 @pytest.mark.parametrize(
     "shape",
     [
-        lambda z: 1 - np.exp(-((z - 0.5) ** 2).sum(1)),
+        lambda z: 1 - np.exp(-((z - 0.5) ** 2).sum(1)) + 0.2 * np.sin(2 * z[:, 0]),
         lambda z: np.abs(z).sum(1),
         lambda z: z[:, 0] + z[:, 1] ** 2,
     ],
-    ids=["bump", "absolute", "slope"],
+    ids=["uneven bump", "absolute", "slope"],
 )
 def test_other_shapes_get_a_smooth_cost_that_predicts_fresh_samples(rng, shape):
     latents, fresh = rng.uniform(-2, 2, (2, N, 2))
@@ -83,10 +83,44 @@ def test_a_cost_of_an_angle_and_its_speed_ignores_whole_turns(rng, order, bowl):
     assert np.abs(cost(turned, actions) - costs).mean() < 0.01
 
 
+def tolerances(latents, actions):
+    """Best at 0.4 on the line and 2 on the circle, half a step on, and with no speed or input."""
+    x, angle, speed = latents.T
+    factors = [
+        0.5 + 0.5 * np.exp(-((x - 0.4) ** 2)),
+        0.5 + 0.5 * np.cos(angle + speed / 2 - 2),
+        0.3 + 0.7 / (1 + 30 * speed**2),
+        1 - 0.2 * actions[:, 0] ** 2,
+    ]
+    return -np.prod(factors, axis=0)
+
+
+def test_a_bounded_reward_points_to_a_peak_that_no_sample_came_near(rng):
+    latents, actions = rng.uniform(-1, 1, (N, 3)) * [2, np.pi, 0.5], rng.uniform(-1, 1, (N, 1))
+    latents[np.cos(latents[:, 1] - 2) > 0.5, 1] += np.pi
+    cost = fit(latents, actions, tolerances(latents, actions), angles=[1])
+    assert isinstance(cost, BoundedCost)
+    grid = np.stack(np.meshgrid(np.linspace(-9, 9, 181), np.linspace(0, 6.2, 63), 0), -1)
+    grid = grid.reshape(-1, 3)
+    np.testing.assert_allclose(grid[cost(grid, np.zeros(1)).argmin()], [0.4, 2, 0], atol=0.01)
+    turned = cost(latents + np.array([0, 4 * np.pi, 0]), actions)
+    np.testing.assert_allclose(turned, tolerances(latents, actions), atol=0.04)
+
+
+def test_a_reward_of_one_within_a_region_is_highest_at_its_middle(rng):
+    latents, actions = rng.uniform(-2, 2, (N, 2)), rng.uniform(-1, 1, (N, 1))
+    cost = fit(latents, actions, -1.0 * (np.abs(latents - [1, -0.5]) < 0.5).all(axis=1))
+    best = latents[cost(latents, np.zeros(1)).argmin()]
+    np.testing.assert_allclose(best, [1, -0.5], atol=0.15)
+
+
 def test_costs_survive_being_saved_as_arrays(rng):
     latents, actions = rng.normal(size=(N, 2)), rng.normal(size=(N, 1))
     smooth = fit(latents, actions, np.sin(latents).prod(1), angles=[0])
-    for cost in smooth, QuadraticCost(np.eye(2), 1, N=0.1, latent=[1, 2], action=3, constant=4):
+    bounded = fit(latents, actions, -np.exp(-(latents**2).sum(1)))
+    assert (type(smooth), type(bounded)) == (SmoothCost, BoundedCost)
+    quadratic = QuadraticCost(np.eye(2), 1, N=0.1, latent=[1, 2], action=3, constant=4)
+    for cost in smooth, bounded, quadratic:
         arrays = cost.to_arrays()
         loaded = cost_from_arrays(arrays)
         np.testing.assert_array_equal(loaded(latents, actions), cost(latents, actions))

@@ -81,36 +81,84 @@ class SmoothCost:
     phases: Array  # (terms,)
 
     def __call__(self, latent: Array, action: Array) -> Array:
-        size = latent.shape[-1]
-        s = latent @ self.mixing[:, :size].T + action @ self.mixing[:, size:].T - self.origin
-        s[..., self.wrapped] = wrap(s[..., self.wrapped])
+        s = _coordinates(self, latent, action)
         terms = np.cos(s @ self.frequencies.T + self.phases)
         return np.asarray(_form(s, self.H, s) + s @ self.h + terms @ self.amplitudes)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return {name: np.array(getattr(self, name), order="C") for name in _SMOOTH_ARRAYS}
+        return _arrays(self)
+
+
+@dataclass(frozen=True, eq=False)
+class BoundedCost:
+    """worst - (worst - best) Π_i tolerance_i(t_i), for rewards that level off.
+
+    With s as in `SmoothCost`, t = s @ lead - centre. Each tolerance is 1 at t_i = 0, and falls
+    by `depths` along a bell. On a circle the bell is of the chord, and is lowest opposite.
+    """
+
+    mixing: Array  # (m, m) for m = size + inputs
+    origin: Array  # (m,)
+    wrapped: NDArray[np.bool_]  # (m,)
+    circular: NDArray[np.bool_]  # (m,) those of the wrapped that go right round
+    lead: Array  # (m, m)
+    centre: Array  # (m,)
+    sharpness: Array  # (m,)
+    depths: Array  # (m,)
+    bounds: Array  # (2,) best and worst
+
+    def __call__(self, latent: Array, action: Array) -> Array:
+        t = _coordinates(self, latent, action) @ self.lead - self.centre
+        met = (1 - self.depths * falls(t, self.sharpness, self.circular)).prod(axis=-1)
+        best, worst = self.bounds
+        return np.asarray(worst - (worst - best) * met)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return _arrays(self)
+
+
+def falls(t: Array, sharpness: Array, circular: NDArray[np.bool_]) -> Array:
+    """1 - exp(-sharpness t²): from 0 to 1, also on a circle, where t is replaced by its chord."""
+    squares = np.where(circular, 2 - 2 * np.cos(t), t * t)
+    return np.expm1(-sharpness * squares) / np.where(circular, np.expm1(-4 * sharpness), -1.0)
 
 
 _QUADRATIC_ARRAYS = ("Q", "R", "N", "latent", "action", "constant")
-_SMOOTH_ARRAYS = tuple(field.name for field in fields(SmoothCost))
+_MASKS = ("wrapped", "circular")
 
 
 def cost_from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Cost:
     """The cost whose `to_arrays()` gave `arrays`."""
     if set(arrays) == set(_QUADRATIC_ARRAYS):
         return QuadraticCost(**arrays)
-    if set(arrays) != set(_SMOOTH_ARRAYS):
-        raise ValueError(
-            f"a saved cost has the arrays {_QUADRATIC_ARRAYS} or {_SMOOTH_ARRAYS}, "
-            f"not {tuple(arrays)}"
-        )
-    m, terms = arrays["origin"].size, arrays["phases"].size
-    shapes = [(m, m), (m,), (m,), (m, m), (m,), (terms, m), (terms,), (terms,)]
-    checked: dict[str, Any] = {
-        name: _shaped(name, arrays[name], shape)
-        for name, shape in zip(_SMOOTH_ARRAYS, shapes, strict=True)
+    m, terms = (np.size(arrays.get(name, ())) for name in ("origin", "phases"))
+    forms = {
+        SmoothCost: [(m, m), (m,), (m,), (m, m), (m,), (terms, m), (terms,), (terms,)],
+        BoundedCost: [(m, m), (m,), (m,), (m,), (m, m), (m,), (m,), (m,), (2,)],
     }
-    return SmoothCost(**{**checked, "wrapped": checked["wrapped"] != 0})
+    allowed: list[tuple[str, ...]] = [_QUADRATIC_ARRAYS]
+    for form, shapes in forms.items():
+        allowed.append(names := tuple(field.name for field in fields(form)))
+        if set(arrays) == set(names):
+            values = {
+                k: _shaped(k, arrays[k], shape) for k, shape in zip(names, shapes, strict=True)
+            }
+            cost: Cost = form(**{k: v != 0 if k in _MASKS else v for k, v in values.items()})
+            return cost
+    raise ValueError(
+        f"a saved cost has the arrays {' or '.join(map(str, allowed))}, not {tuple(arrays)}"
+    )
+
+
+def _coordinates(cost: SmoothCost | BoundedCost, latent: Array, action: Array) -> Array:
+    size = latent.shape[-1]
+    s: Array = latent @ cost.mixing[:, :size].T + action @ cost.mixing[:, size:].T - cost.origin
+    s[..., cost.wrapped] = wrap(s[..., cost.wrapped])
+    return s
+
+
+def _arrays(cost: SmoothCost | BoundedCost) -> dict[str, NDArray[Any]]:
+    return {field.name: np.array(getattr(cost, field.name), order="C") for field in fields(cost)}
 
 
 def _form(left: Array, matrix: Array, right: Array) -> Array:

@@ -53,6 +53,12 @@ def robust_loss(squares: Array) -> float:
     return float(np.sqrt(squares).mean() ** 2)
 
 
+def is_supported(losses_with: Array, losses_without: Array, errors: float = 2.0) -> bool:
+    """Whether terms lower the losses by more than so many standard errors: a paired t-test."""
+    gains = losses_without - losses_with
+    return bool(gains.mean() * np.sqrt(len(gains)) > errors * gains.std())
+
+
 def unexplained(targets: Array, *columns: Array) -> Array:
     """The errors of ridge regression on `columns`, each fold of rows predicted from the others."""
     y = targets.reshape(-1, targets.shape[-1])

@@ -1,10 +1,13 @@
-"""The cost that explains the rollouts' rewards: quadratic if that will do, else smooth."""
+"""The cost that explains the rollouts' rewards: quadratic, or else smooth or bounded."""
+
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import Cost
+from ccf_agents.model.reward.bounded import fit_bounded
 from ccf_agents.model.reward.quadratic import fit_quadratic
 from ccf_agents.model.reward.samples import Samples
 from ccf_agents.model.reward.smooth import fit_smooth
@@ -12,7 +15,9 @@ from ccf_agents.model.reward.smooth import fit_smooth
 _MAX_SAMPLES = 20_000
 _MIN_SIDE = 10  # the fewest samples on either side of the split
 _EXPLAINED = 0.03  # a quadratic that leaves less of the held-out variance is taken at once
-_MUCH_BETTER = 0.4  # else a smooth cost must cut the error to this share, for it plans slower
+_MUCH_BETTER = 0.4  # else another form must cut the error to this share, for it plans slower
+_BETTER = 0.7  # and a bounded cost a smooth one's to this
+_EXACT = 1e-4  # below this share of the variance, no further form is tried
 
 
 def fit_reward(
@@ -32,14 +37,23 @@ def fit_reward(
         angles: (size,) the latents that are angles; whole turns do not change the cost.
     """
     samples = _samples(latents, actions, rewards, held_out)
-    if np.any(angles):
-        return fit_smooth(samples, np.asarray(angles, dtype=bool))
-    quadratic = fit_quadratic(samples)
-    error = _error(quadratic, samples)
-    if error <= _EXPLAINED * _trimmed_square(samples.costs - np.median(samples.costs)):
+    quadratic = None if np.any(angles) else fit_quadratic(samples)
+    variance = _trimmed_square(samples.costs - np.median(samples.costs))
+    if quadratic is not None and _error(quadratic, samples) <= _EXPLAINED * variance:
         return quadratic
-    smooth = fit_smooth(samples, np.zeros(samples.size, dtype=bool))
-    return smooth if _error(smooth, samples) < _MUCH_BETTER * error else quadratic
+    smooth = fit_smooth(samples, np.asarray(angles, dtype=bool))
+    best: Cost = smooth
+    if quadratic is not None and _error(smooth, samples) >= _MUCH_BETTER * _error(
+        quadratic, samples
+    ):
+        best = quadratic
+    # A bounded cost has few terms, and is for the whole range: the held-out samples may all lie
+    # near one place, such as where a controller kept the plant.
+    everywhere = replace(samples, held_out=np.ones_like(samples.held_out))
+    if _error(best, everywhere) <= _EXACT * variance:
+        return best
+    bounded, share = fit_bounded(samples, smooth), _BETTER if best is smooth else _MUCH_BETTER
+    return bounded if _error(bounded, everywhere) < share * _error(best, everywhere) else best
 
 
 def _samples(

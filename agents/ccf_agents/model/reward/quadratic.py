@@ -5,12 +5,11 @@ from scipy.linalg import block_diag
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import QuadraticCost
-from ccf_agents.core.regression import ridge
+from ccf_agents.core.regression import is_supported, ridge
 from ccf_agents.model.reward.samples import (
     LEAST_EFFORT,
     Samples,
     held_out_losses,
-    is_supported,
     noise_weights,
     whitening,
 )

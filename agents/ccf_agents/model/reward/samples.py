@@ -13,7 +13,6 @@ from ccf_agents.core.regression import ridge
 LEAST_EFFORT = 1e-4  # an input of typical size costs at least this share of the costs' spread
 _REWEIGHTINGS = 4
 _OUTLIER = 2.5  # standard deviations
-_SIGNIFICANCE = 2.0  # standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +52,6 @@ def held_out_losses(features: Array, samples: Samples, weights: Array) -> Array:
     held = samples.held_out
     x = ridge(features, samples.costs, 0.0, weights * ~held)
     return np.asarray(weights[held] * (features[held] @ x - samples.costs[held]) ** 2)
-
-
-def is_supported(losses_with: Array, losses_without: Array) -> bool:
-    """Whether terms lower the held-out loss by more than chance would: a paired t-test."""
-    gains = losses_without - losses_with
-    return bool(gains.mean() * np.sqrt(len(gains)) > _SIGNIFICANCE * gains.std())
 
 
 def whitening(values: Array) -> Array:

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array
-from ccf_agents.model.reward.samples import Samples, held_out_losses, is_supported
+from ccf_agents.core.regression import is_supported
+from ccf_agents.model.reward.samples import Samples, held_out_losses
 
 _MAX_SINUSOIDS = 40
 _PATIENCE = 8  # sinusoids added in vain before the search stops

@@ -7,13 +7,12 @@ from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import SmoothCost
-from ccf_agents.core.regression import ridge
+from ccf_agents.core.regression import is_supported, ridge
 from ccf_agents.core.spaces import wrap
 from ccf_agents.model.reward.samples import (
     LEAST_EFFORT,
     Samples,
     held_out_losses,
-    is_supported,
     noise_weights,
 )
 from ccf_agents.model.reward.sinusoids import choose_frequencies, sinusoids
