@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ccf_agents import FitSettings, WorldModel, fit
-from ccf_agents.model.quality import FitWarning
+from ccf_agents import FitSettings, FitWarning, WorldModel, fit
 from ccf_benchmarks.scoring import pole_error
 from plants import linear, observed, simulate
 

@@ -40,7 +40,7 @@ def test_format_1_opens_whole(name):
 
 
 def test_newer_and_foreign_files_are_refused(rollouts, tmp_path):
-    write_arrays(tmp_path / "newer", "model", 2, {}, {})
+    write_arrays(tmp_path / "newer", "model", 3, {}, {})
     with pytest.raises(ValueError, match="upgrade"):
         WorldModel.load(tmp_path / "newer")
     rollouts.save(tmp_path / "rollouts")

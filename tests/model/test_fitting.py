@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from ccf_agents import FitSettings, WorldModel, fit
-from ccf_agents.model.training import Trainer
+from ccf_agents.model.train.trainer import Trainer
 from ccf_benchmarks.scoring import mcc
 from plants import bent, flat, linear, observed, simulate
 

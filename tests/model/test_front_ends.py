@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from ccf_agents import FitSettings, WorldModel, collect, fit
-from ccf_agents.model.features import FrontEnd
-from ccf_agents.model.pictures import blur, split_descriptions
+from ccf_agents.model.encoders.blur import blurs
+from ccf_agents.model.encoders.front_end import FrontEnd, Vector
 from ccf_benchmarks import score_model
 from ccf_benchmarks.sweep.quick_pendulum import QuickPendulum
 from foreign_env import PAPER, X, Y
@@ -29,16 +29,16 @@ def light_and_dark(readings):
 def test_components_are_the_singular_vectors(samples):
     values = np.random.default_rng(0).normal(size=(samples, 100)) * np.linspace(1, 3, 100)
     left, _, _ = np.linalg.svd(values - values.mean(0), full_matrices=False)
-    features = FrontEnd().fitted(values, 10)(values)
+    features = FrontEnd.of(Vector(), values, 10)(values)
     np.testing.assert_allclose(np.abs(features), np.abs(left[:, :10]) * samples**0.5, atol=1e-8)
 
 
 def test_a_split_blur_is_the_blur_of_each_part():
     frames = np.random.default_rng(0).integers(0, 256, (21, 20, 30, 3), dtype=np.uint8)
-    split = next(split_descriptions(frames))
-    plain, away = {k: split[k] for k in ("rows", "columns")}, frames - np.median(frames, axis=0)
-    parts = [blur(plain, np.maximum(sign * away, 0).astype(np.uint8)) for sign in (1, -1)]
-    np.testing.assert_allclose(blur(split, frames), np.hstack(parts), atol=1e-6)
+    *_, split = blurs(frames)
+    away = frames - np.median(frames, axis=0)
+    parts = [split.blur(np.maximum(sign * away, 0).astype(np.uint8)) for sign in (1, -1)]
+    np.testing.assert_allclose(split(frames), np.hstack(parts), atol=1e-6)
 
 
 def test_a_light_and_a_dark_thing_do_not_cancel(monkeypatch, tmp_path):
@@ -64,7 +64,7 @@ def test_a_quiet_plant_teaches_the_encoder_through_noise_and_clutter():
 
 
 def test_a_few_frames_need_no_network(monkeypatch):
-    monkeypatch.setattr("ccf_agents.model.learning.refine", None)
+    monkeypatch.setattr("ccf_agents.model.train.cycles.trained", None)
     env = gym.make("ccf_gym:CCF-Linear-n3d2-v0", system_seed=100)
     model = fit(collect(env, 250, seed=100), 3, seed=100)
     assert score_model(env, model, 20, seed=1000).mcc > 0.999

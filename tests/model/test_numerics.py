@@ -1,72 +1,82 @@
 """The learner's parts, each against an answer computed another way."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
-from ccf_agents.model.calibration import innovations
-from ccf_agents.model.draft import Draft
-from ccf_agents.model.features import FrontEnd
-from ccf_agents.model.filtering import VAGUE
-from ccf_agents.model.layout import Layout
-from ccf_agents.model.orders import _before_jump
-from ccf_agents.model.realization import realize
-from ccf_agents.model.soap import Soap
-from ccf_agents.model.start import SHIFT_WEIGHT, Relaxation
 from scipy.optimize import least_squares
 from scipy.stats import multivariate_normal
 
+from ccf_agents import FitSettings
+from ccf_agents.core.canonical import realize
+from ccf_agents.core.kalman import VAGUE
 from ccf_agents.core.least_squares import minimise
-from ccf_agents.model import encoder
-from ccf_agents.model.dynamics import LearnedDynamics, advance, new_curve
+from ccf_agents.model.calibrate import innovations
+from ccf_agents.model.candidate import Candidate
+from ccf_agents.model.dynamics.canonical import CanonicalDynamics
+from ccf_agents.model.dynamics.drift import DriftNetwork
+from ccf_agents.model.dynamics.layouts import AngleLags, Chains, Lags
+from ccf_agents.model.encoders.front_end import FrontEnd, Vector
+from ccf_agents.model.encoders.readout import LearnedEncoder
 from ccf_agents.model.experience import Experience, Stretches
+from ccf_agents.model.initialize.closed_form import SHIFT_WEIGHT, closed_form
+from ccf_agents.model.initialize.orders import before_jump
+from ccf_agents.model.plant import Plant, SensorModel
+from ccf_agents.model.train.soap import Soap
+from ccf_agents.model.units import in_units
 from ccf_gym.systems.canonical import canonical_matrices, to_canonical
 from plants import linear, observed, simulate
 
 LAYOUTS = [
-    Layout((2, 2), 4, delay=1),
-    Layout((1, 2), 3, coupled=False),
-    Layout((2,), 1, lags=3, delay=2),
-    Layout((2,), 1, lags=2, periodic=True),
+    Chains(orders=(2, 2), outputs=4, delay=1),
+    Chains(orders=(1, 2), outputs=3, coupled=False),
+    Lags(orders=(2,), outputs=1, lags=3, delay=2),
+    AngleLags(orders=(2,), outputs=1, lags=2),
 ]
 
 
+def randomised(parameters, names, rng):
+    arrays = parameters.arrays()
+    return parameters.with_arrays({k: 0.3 * rng.normal(size=arrays[k].shape) for k in names})
+
+
 def random_dynamics(layout, rng):
-    rows, v = len(layout.rows), rng.normal(size=(50, layout.size + layout.inputs))
-    p = new_curve(layout, "shallow", v, rng)
-    p["curve1"] = 0.3 * rng.normal(size=p["curve1"].shape)
-    shapes = {"linear": layout.wiring["mask"].shape, "constant": (1, rows), "gain": (rows, rows)}
-    return p | {name: rng.normal(size=shape) for name, shape in shapes.items()}
+    v = rng.normal(size=(50, layout.size + layout.inputs))
+    network = DriftNetwork.silent(layout, "shallow", v, rng)
+    dynamics = replace(CanonicalDynamics.blank(layout), network=network)
+    return randomised(dynamics, ["linear", "constant", "gain", "network.layers.1"], rng)
 
 
-def tensors(p):
-    return {name: torch.tensor(value) for name, value in p.items()}
+def planned(dynamics):
+    width = dynamics.layout.size + dynamics.layout.inputs
+    return in_units(dynamics, np.zeros(width), np.ones(width))
+
+
+def tensors(parameters):
+    return parameters.with_arrays({k: torch.tensor(v) for k, v in parameters.arrays().items()})
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_planning_matches_training_and_its_gradients(layout):
     rng = np.random.default_rng(0)
-    p, width = random_dynamics(layout, rng), layout.size + layout.inputs
-    dynamics, v = (
-        LearnedDynamics(layout, p, np.zeros(width), np.ones(width)),
-        rng.normal(size=width),
-    )
+    dynamics, v = random_dynamics(layout, rng), rng.normal(size=layout.size + layout.inputs)
 
     def in_torch(point):
-        parts = point[None, : layout.size], point[None, layout.size :]
-        return advance(tensors(layout.wiring | p), *parts, torch)[0]
+        return tensors(dynamics).step(point[None, : layout.size], point[None, layout.size :])[0]
 
     parts = v[: layout.size], v[layout.size :]
-    np.testing.assert_allclose(dynamics.step(*parts), in_torch(torch.tensor(v)), atol=1e-12)
+    stepped = planned(dynamics).step(*parts)
+    np.testing.assert_allclose(stepped, in_torch(torch.tensor(v)), atol=1e-12)
     exact = torch.autograd.functional.jacobian(in_torch, torch.tensor(v))
-    np.testing.assert_allclose(np.hstack(dynamics.linearize(*parts)), exact, atol=1e-4)
+    np.testing.assert_allclose(np.hstack(planned(dynamics).linearize(*parts)), exact, atol=1e-4)
+    F = dynamics.transition(parts[0][None], parts[1][None])[0]
+    np.testing.assert_allclose(F, exact[:, : layout.size], atol=1e-4)
 
 
 def test_uncoupled_chains_ignore_each_other_and_whole_turns_do_not_matter():
     rng = np.random.default_rng(1)
-    apart, turning = (
-        LearnedDynamics(each, random_dynamics(each, rng), np.zeros(n), np.ones(n))
-        for each, n in ((LAYOUTS[1], 5), (LAYOUTS[3], 4))
-    )
+    apart, turning = (planned(random_dynamics(each, rng)) for each in LAYOUTS[1::2])
     A = apart.linearize(rng.normal(size=3), np.zeros(2))[0]
     assert not A[0, 1:].any()
     assert not A[1:, 0].any()
@@ -74,15 +84,15 @@ def test_uncoupled_chains_ignore_each_other_and_whole_turns_do_not_matter():
     np.testing.assert_allclose(turning.step(latent + turn, u), turning.step(latent, u) + turn)
 
 
-@pytest.mark.parametrize("head", ["kinked", "smooth"])
-def test_the_encoder_is_the_same_in_numpy_and_torch(head):
+@pytest.mark.parametrize("activation", ["leaky_relu", "silu"])
+def test_the_encoder_is_the_same_in_numpy_and_torch(activation):
     rng = np.random.default_rng(0)
-    p = {"read": rng.normal(size=(60, 2)), "bias": np.ones((1, 2))}
-    p = encoder.with_head(p, head, np.ones(60), 0.5, rng)
-    p |= {name: rng.normal(size=p[name].shape) for name in ("head2", "head3")}
+    encoder = LearnedEncoder(None, rng.normal(size=(60, 2)), np.ones((1, 2)))
+    encoder = encoder.with_head(activation, np.ones(60), 0.5, rng)
+    encoder = randomised(encoder, ["head.layers.2", "head.layers.3"], rng)
     features = rng.normal(size=(5, 60))
-    in_torch = encoder.read(tensors(p), torch.tensor(features), torch)
-    np.testing.assert_allclose(encoder.read(p, features), in_torch, atol=1e-10)
+    in_torch = tensors(encoder).read(torch.tensor(features))
+    np.testing.assert_allclose(encoder.read(features), in_torch, atol=1e-10)
 
 
 def test_the_closed_form_is_the_least_squares_solution():
@@ -90,9 +100,10 @@ def test_the_closed_form_is_the_least_squares_solution():
     states, actions = simulate(linear(*canonical_matrices([[-0.5, 1]], [1], (2,))), 2, 1, 30, 5)
     seen = np.concatenate([np.tanh(states), rng.normal(size=(30, 6, 1))], -1)
     data = Experience.split(observed(seen, actions), 0.2, 0)
-    draft = Draft(data, FrontEnd(), data.observations, Layout((2,), 2), by_size=False)
-    problem = Relaxation(draft, draft.features, np.ones(3))
-    maps = problem.solve(problem.gram(np.ones((len(problem.training), 1))), 0.0)
+    encoder = LearnedEncoder.blank(FrontEnd.of(Vector(), data.observations, 3))
+    dynamics = CanonicalDynamics.blank(Chains(orders=(2,), outputs=2))
+    problem = closed_form(Candidate(data, encoder, data.observations, dynamics), FitSettings())
+    maps = problem.maps(problem.gram(), 0.0)
     before, after = (np.c_[data.observations[at], np.ones(len(at))] for at in problem.training.T)
     w, inputs = np.sqrt(SHIFT_WEIGHT), data.inputs[problem.training[:, 0], 0]
     design = np.block([[w * after, -w * before, 0 * after], [0 * after, after, -before]])
@@ -102,21 +113,24 @@ def test_the_closed_form_is_the_least_squares_solution():
     assert problem.squares(problem.training, maps).sum() == pytest.approx(least.sum(), rel=1e-6)
 
 
-def test_innovations_rank_models_as_the_joint_gaussian_density_does():
-    rng, layout, steps = np.random.default_rng(0), Layout((1,), 1), 6
-    outputs, inputs = rng.normal(size=(1, steps, 1)), np.zeros((1, steps, 1))
+class OwnGains(CanonicalDynamics):
+    shared_gains = False
+
+
+@pytest.mark.parametrize("kind", [CanonicalDynamics, OwnGains])
+def test_innovations_rank_models_as_the_joint_gaussian_density_does(kind):
+    rng, steps, one = np.random.default_rng(0), 6, np.ones((1, 1))
+    outputs, inputs = rng.normal(size=(1, steps, 1)).repeat(2, 0), np.zeros((2, steps, 1))
 
     def both(a, process, noise):
-        values = {"linear": a, "gain": 1, "C": 1, "process": process, "noise": noise, "scatter": 1}
-        zeros = dict.fromkeys(["constant", "D", "offset", "floor", "typical"], 0)
-        p = {name: np.full((1, 1), value, float) for name, value in (values | zeros).items()}
-        ours = -(steps - 1) / 2 * np.log(np.square(innovations(layout, p, outputs, inputs)).sum())
+        dynamics = replace(kind.blank(Chains(orders=(1,), outputs=1)), linear=a * one)
+        sensor = SensorModel(*(value * one for value in (1, 0, 0, noise, 0, process, 0, 1)))
+        squares = np.square(innovations(Plant(dynamics, sensor), outputs, inputs)[1]).sum()
         spread = np.tril(a ** np.subtract.outer(np.arange(steps), np.arange(steps)).astype(float))
-        shape = spread * np.r_[VAGUE, [process**2] * (steps - 1)] @ spread.T + noise**2 * np.eye(
-            steps
-        )
-        y = outputs.ravel()
-        return ours, max(
+        shape = spread * np.r_[VAGUE, [process**2] * (steps - 1)] @ spread.T
+        shape += noise**2 * np.eye(steps)
+        y = outputs[0].ravel()
+        return -(steps - 1) / 2 * np.log(squares), max(
             multivariate_normal.logpdf(y, cov=s * shape)
             - multivariate_normal.logpdf(y[0], cov=s * shape[0, 0])
             for s in np.geomspace(0.01, 100, 300)
@@ -180,5 +194,5 @@ def test_every_transition_either_trains_or_is_held_out(episodes):
 
 def test_orders_never_need_more_numbers_than_an_observation_has():
     errors = np.array([[1e-4, 1e-4, 1e-4, 0.1, 0.1, 0.1], [0.1, 0.02, 0.02, 0.2, 0.2, 9.0]])
-    assert _before_jump(errors, room=8) == (3, 5)
-    assert _before_jump(errors, room=6) == (3, 3)
+    assert before_jump(errors, room=8) == (3, 5)
+    assert before_jump(errors, room=6) == (3, 3)

@@ -6,8 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from ccf_agents import FitSettings, MPCAgent, Rollouts, collect, fit
-from ccf_agents.model.quality import FitWarning
+from ccf_agents import FitSettings, FitWarning, MPCAgent, Rollouts, collect, fit
 from ccf_benchmarks.scoring import cost_ratio, score_model
 
 CLOSED_FORM = FitSettings(max_steps=0)
