@@ -5,6 +5,7 @@ from .data.pixels import pixel_env
 from .data.rollouts import Rollouts
 from .data.shrinking import shrink
 from .export import LatentObservation, to_state_space
+from .learning.learn import learn
 from .model.fit import fit
 from .model.linearization import modes
 from .model.quality import FitWarning
@@ -23,6 +24,7 @@ __all__ = [
     "fit",
     "import_recordings",
     "judge",
+    "learn",
     "modes",
     "pixel_env",
     "shrink",

@@ -11,6 +11,7 @@ from ccf_agents.control.interface import output_spread, planning_problem
 from ccf_agents.control.settings import ControlSettings
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.kalman import Belief
+from ccf_agents.data.arrays import stored_shape
 from ccf_agents.extras import import_extra
 from ccf_agents.model.linearization import check_model, latent_spread, linearize
 from ccf_agents.model.world_model import WorldModel
@@ -35,7 +36,8 @@ def check_env(env: gym.Env[Any, Any], model: WorldModel) -> None:
     space = env.observation_space
     if isinstance(space, gym.spaces.Dict) and "observation" in space.spaces:
         space = space["observation"]
-    if space.shape != tuple(model.observation_shape):
+    shape = tuple(model.observation_shape)
+    if space.shape is None or stored_shape(space.shape, shape) != shape:
         raise ValueError(
             f"the model was fitted on observations of shape {tuple(model.observation_shape)}, "
             f"and the env's have shape {space.shape}"

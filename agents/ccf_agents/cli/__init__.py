@@ -7,6 +7,7 @@ from ccf_agents.cli.dispatch import Command, dispatch
 __all__ = ["Command", "dispatch", "main"]
 
 _COMMANDS = {
+    "learn": Command("learn", "From an env or recordings to a model and a verdict, in one go."),
     "envs": Command("envs", "List the environments."),
     "collect": Command("collect", "Record an environment under random inputs."),
     "import": Command("importing", "Turn videos, logs, npz or Minari data into rollouts."),

@@ -68,7 +68,7 @@ def run(
     from ccf_agents.model.quality import FitWarning
 
     check_output(out, overwrite, rollouts)
-    orders, data = _parse_order(order), Rollouts.load(rollouts)
+    orders, data = parse_order(order), Rollouts.load(rollouts)
     settings = FitSettings(
         outputs=outputs,
         delay=delay,
@@ -102,7 +102,7 @@ def run(
     say(f"For a verdict: {shlex.join(['ccf', 'report', str(out), str(rollouts)])}")
 
 
-def _parse_order(words: tuple[str, ...]) -> int | list[int] | Literal["auto"]:
+def parse_order(words: tuple[str, ...]) -> int | list[int] | Literal["auto"]:
     """Read "auto", "3", "3 2" or "3,2"."""
     text = " ".join(words)
     if text.lower() == "auto":

@@ -10,6 +10,7 @@ from rich.console import Console
 from ccf_agents.cli.outputs import check_output
 from ccf_agents.cli.summary import describe
 from ccf_agents.data.importing import ImportSettings, import_recordings
+from ccf_agents.data.rollouts import Rollouts
 
 _DEFAULTS = ImportSettings()
 
@@ -36,11 +37,17 @@ def run(
         overwrite: Replace OUT.
     """
     check_output(out, overwrite, *sources)
+    rollouts = imported(sources, settings, out)
+    rollouts.save(out)
+    print(f"Wrote {out}: {describe(rollouts)}")
+
+
+def imported(sources: tuple[str, ...], settings: ImportSettings, out: Path) -> Rollouts:
+    """Import, and print what was dropped."""
     # The system's temporary folder is often small or in memory; the output's disk must have room.
     scratch = next(folder for folder in out.resolve().parents if folder.exists())
     with Console(stderr=True).status("Importing"):
         rollouts, notes = import_recordings(*sources, scratch=scratch, **asdict(settings))
-        rollouts.save(out)
     for name, remarks in notes:
         print(name, *remarks, sep="\n  ")
-    print(f"Wrote {out}: {describe(rollouts)}")
+    return rollouts

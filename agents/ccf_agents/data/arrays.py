@@ -12,6 +12,7 @@ Floats = NDArray[np.float64]
 
 _ROUNDING = 1e-3  # Resizing and colour conversion leave float frames just outside [0, 1].
 _BLOCK_VALUES = 2**22
+_SMALLEST_PICTURE = 8  # A table of floats with a shorter side is a stack of vectors.
 
 
 def as_observations(batch: Any) -> NDArray[Any]:
@@ -19,8 +20,13 @@ def as_observations(batch: Any) -> NDArray[Any]:
 
     Takes scalars, vectors, and grey, channels-last or channels-first pictures, whose values are
     whole numbers from 0 to 255 or floats from 0 to 1. Stored observations come back unchanged.
+    A stack of pictures becomes one with all their channels, and a stack of vectors one vector.
     """
     array = as_numbers("observations", batch)
+    if array.ndim == 5:
+        array = _unstacked(array)
+    elif array.ndim == 3 and array.dtype.kind == "f" and min(array.shape[1:]) < _SMALLEST_PICTURE:
+        array = array.reshape(len(array), array.shape[1] * array.shape[2])
     if array.ndim in (1, 2):
         signals = as_vectors("observations", array)
         check_count("the number of observed signals", signals.shape[1], MAX_SIGNALS)
@@ -32,7 +38,7 @@ def as_observations(batch: Any) -> NDArray[Any]:
         )
     if array.ndim == 3:
         array = array[..., None]
-    elif array.shape[1] <= 4 and array.shape[3] > MAX_CHANNELS:
+    elif array.shape[1] <= MAX_CHANNELS < array.shape[3]:
         array = np.moveaxis(array, 1, 3)
     check_count("a picture's height", array.shape[1], MAX_IMAGE_SIDE)
     check_count("a picture's width", array.shape[2], MAX_IMAGE_SIDE)
@@ -51,7 +57,25 @@ def in_layout(array: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
         return array[..., None]
     if rank == 3 and array.shape[-3:] == (shape[2], *shape[:2]):
         return np.moveaxis(array, -3, -1)
+    if rank == 3 and array.ndim in (4, 5):
+        joined = _unstacked(array.reshape(-1, *array.shape[-4:]))
+        if joined.shape[1:] == shape:
+            return joined.reshape(*array.shape[:-4], *shape)
+    if rank == 1 and array.ndim in (2, 3) and array.shape[-2] * array.shape[-1] == shape[0]:
+        return array.reshape(*array.shape[:-2], *shape)
     return array
+
+
+def stored_shape(space_shape: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape that an env's observations take in the layout of `shape`."""
+    return in_layout(np.empty(space_shape, np.uint8), shape).shape
+
+
+def _unstacked(stacks: NDArray[Any]) -> NDArray[Any]:
+    """(batch, stack, height, width, channels), or with channels first -> channels last."""
+    first = stacks.shape[2] <= MAX_CHANNELS < stacks.shape[4]
+    moved = stacks.transpose((0, 3, 4, 1, 2) if first else (0, 2, 3, 1, 4))
+    return moved.reshape(*moved.shape[:3], moved.shape[3] * moved.shape[4])
 
 
 def as_numbers(name: str, values: Any) -> NDArray[Any]:

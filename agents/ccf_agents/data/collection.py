@@ -1,6 +1,7 @@
 """Drive an env with seeded excitation, and record what happens."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -44,21 +45,33 @@ def collect(
         episode_steps: Cuts episodes at this length. None runs them to the env's own end.
         action_bounds: (low, high) within the env's own, which are the default.
     """
-    space, observed = _spaces(env)
+    space, observed = spaces_of(env)
     plan = check_plan(steps, seed, episode_steps)
-    keep_rewards = has_own_rewards(observed)
-    excitation = Excitation.for_space(space, action_bounds, policy, dither)
+    has_own_rewards(observed)
+    return record(env, Excitation.for_space(space, action_bounds, policy, dither), plan)
+
+
+def record(
+    env: AnyEnv,
+    excitation: Excitation,
+    plan: dict[str, Any],
+    first_episode: int = 0,
+    progress: Callable[[int], None] = lambda frames: None,
+) -> Rollouts:
+    """With a later `first_episode`, it goes on from an earlier recording with the same seed."""
+    keep_rewards = has_own_rewards(spaces_of(env)[1])
     if isinstance(env, VectorEnv):
-        samples = step_vector_env(env, excitation, **plan)
+        samples = step_vector_env(env, excitation, **plan | {"seed": plan["seed"] + first_episode})
     else:
-        samples = step_env(env, excitation, **plan)
-    first = next(samples)
+        samples = step_env(env, excitation, **plan, first_episode=first_episode)
+    first, steps = next(samples), plan["steps"]
     size = steps * first.observation.nbytes
     check_memory(f"{steps:,} steps", size, "`ccf collect` writes them to disk as it goes")
     recorder = Recorder(first, inputs=len(excitation.bounds[0]))
     recorder.add(first)
-    for sample in samples:
+    for count, sample in enumerate(samples):
         recorder.add(sample)
+        progress(min(count, steps))
     return recorder.rollouts(excitation.bounds, step_seconds(env), keep_rewards)
 
 
@@ -101,7 +114,7 @@ def step_seconds(env: AnyEnv) -> float | None:
     return float(dt) if isinstance(dt, Real) and 0 < float(dt) < math.inf else None
 
 
-def _spaces(env: AnyEnv) -> tuple[gym.Space[Any], gym.Space[Any]]:
+def spaces_of(env: AnyEnv) -> tuple[gym.Space[Any], gym.Space[Any]]:
     if isinstance(env, VectorEnv):
         return env.single_action_space, env.single_observation_space
     if isinstance(env, gym.Env):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from ccf_agents.model.encoders.own import OwnNetwork
 from ccf_agents.model.experience import Experience
 from ccf_agents.model.hardware import check_device, limited_threads
 from ccf_agents.model.job import Job
-from ccf_agents.model.journal import open_journal
+from ccf_agents.model.journal import Journal, digest, open_journal
 from ccf_agents.model.quality import FitWarning, assess
 from ccf_agents.model.remedy import remedy
 from ccf_agents.model.request import Request
@@ -53,7 +54,11 @@ def fit(
     """
     settings = FitSettings() if settings is None else settings
     request = Request.checked(rollouts, order, dynamics, view, periodic, seed, settings)
-    model = fit_request(rollouts, request).model
+    check_device(settings.device)
+    told = repr(replace(request, settings=replace(settings, checkpoint=None, progress=False)))
+    key = partial(digest, told, rollouts)
+    with open_journal(settings.checkpoint, key, settings.progress) as journal:
+        model = fit_request(rollouts, request, journal).model
     if problems := model.quality.problems:
         warnings.warn(f"this model is doubtful: {'; '.join(problems)}", FitWarning, 2)
     return model
@@ -65,17 +70,12 @@ class Fitted(NamedTuple):
     trials: list[Trial]
 
 
-def fit_request(rollouts: Rollouts, request: Request, refit_on: FrontEnd | None = None) -> Fitted:
+def fit_request(
+    rollouts: Rollouts, request: Request, journal: Journal, refit_on: FrontEnd | None = None
+) -> Fitted:
     """A quick refit takes a model's front end, and does not look for a remedy."""
-    settings = request.settings
-    check_device(settings.device)
-    data = Experience.split(rollouts, settings.held_out, request.seed)
-    described = repr(replace(request, settings=replace(settings, checkpoint=None, progress=False)))
-    with (
-        limited_threads(settings.threads),
-        open_journal(settings.checkpoint, rollouts, described, settings.progress) as journal,
-        np.errstate(over="ignore", invalid="ignore"),
-    ):
+    data = Experience.split(rollouts, request.settings.held_out, request.seed)
+    with limited_threads(request.settings.threads), np.errstate(over="ignore", invalid="ignore"):
         job = _with_trained_network(Job(data, request, journal, refit_on))
         chosen, trials = select(job)
         advice = None if refit_on else remedy(job, chosen.score)

@@ -64,9 +64,9 @@ class Journal:
 
 @contextmanager
 def open_journal(
-    folder: PathLike | None, rollouts: Rollouts, request: str, progress: bool
+    folder: PathLike | None, key: Callable[[], str], progress: bool
 ) -> Iterator[Journal]:
-    """Steps are filed under a digest of the data and the `request`: no other fit reuses them."""
+    """Steps are filed under `key()`, a `digest` of the data and the request: no other fit reuses them."""
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=console, transient=True)
@@ -74,7 +74,7 @@ def open_journal(
     if folder is None:
         journal = Journal(bar=bar if shown else None)
     else:
-        journal = Journal(Path(folder), _digest(rollouts, request), bar if shown else None)
+        journal = Journal(Path(folder), key(), bar if shown else None)
     if shown:
         bar.add_task("Fitting", total=None)
         bar.start()
@@ -86,9 +86,9 @@ def open_journal(
     journal.discard()
 
 
-def _digest(rollouts: Rollouts, request: str) -> str:
-    digest = hashlib.sha256(f"{STEPS_REVISION} {request}".encode())
-    for array in (rollouts.observations, rollouts.actions, rollouts.lengths):
+def digest(request: str, rollouts: Rollouts | None = None) -> str:
+    hashed = hashlib.sha256(f"{STEPS_REVISION} {request}".encode())
+    for array in (rollouts.observations, rollouts.actions, rollouts.lengths) if rollouts else ():
         for start in range(0, len(array), 1000):
-            digest.update(np.ascontiguousarray(array[start : start + 1000]).data)
-    return digest.hexdigest()[:16]
+            hashed.update(np.ascontiguousarray(array[start : start + 1000]).data)
+    return hashed.hexdigest()[:16]

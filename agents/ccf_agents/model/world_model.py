@@ -120,7 +120,7 @@ class WorldModel:
         Many Â(z) give one drift. This is the triangular one, the paper's equation 63, in which
         column k depends on z₁, ..., zₖ alone: (drift(z₁..zₖ, 0..) - drift(z₁..zₖ₋₁, 0..)) / zₖ.
         """
-        if not self._layout.canonical:
+        if not (self._layout.canonical or self._layout.frames_needed == 1):
             raise ValueError('coefficients need canonical latents: fit with view="state"')
         z = np.atleast_2d(np.asarray(latents, dtype=np.float64))
         size, idle = self._layout.memory, np.zeros(self._layout.inputs)

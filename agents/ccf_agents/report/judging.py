@@ -14,7 +14,7 @@ from ccf_agents.report.measures import Measures
 from ccf_agents.report.rivals import Rivals
 from ccf_agents.report.uncertainty import Margin, margins
 from ccf_agents.storage import PathLike
-from ccf_agents.terminal import say, show
+from ccf_agents.terminal import Table, say, show
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +30,8 @@ class Report:
     """`.prediction` and `.residuals` have the figures."""
     rivals: list[Measures]
     """The same for the refits at other orders and views."""
+    choices: Table | None = None
+    """What `learn` tried before it chose this model."""
 
     @property
     def trustworthy(self) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 from ccf_agents.core.regression import explained, random_features, standard
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.limits import MAX_ORDER
+from ccf_agents.model.journal import Journal
 from ccf_agents.model.request import Request
 from ccf_agents.model.settings import FitSettings, View
 from ccf_agents.model.world_model import WorldModel, parts_of
@@ -127,7 +128,8 @@ class Rivals:
             order = orders[0] if len(set(orders)) == 1 else orders
             choices = order, "linear", view, model.sensor.periodic, model.provenance.seed
             request = Request.checked(rollouts, *choices, settings)
-            rival = fit_request(rollouts, request, parts_of(model).encoder.front_end).model
+            front_end = parts_of(model).encoder.front_end
+            rival = fit_request(rollouts, request, Journal(), front_end).model
             held_out = rival.provenance.unseen(rollouts)
             both = Measures(rival, rollouts, held_out), Measures(model, rollouts, held_out)
             _ = [measures.unseen for measures in both]

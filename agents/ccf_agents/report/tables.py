@@ -5,6 +5,7 @@ from itertools import zip_longest
 from math import ceil, floor, isfinite, log10, pi
 
 from ccf_agents.data.wording import counted
+from ccf_agents.model.dynamics import Layout
 from ccf_agents.model.linearization import Mode
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report.measures import Measures
@@ -21,7 +22,7 @@ def percent(share: float) -> str:
     return f"{share:.{digits}%}"
 
 
-def order_text(model: WorldModel) -> str:
+def order_text(model: WorldModel | Layout) -> str:
     """As `ccf fit --order` takes it."""
     orders = model.orders
     return " ".join(map(str, orders[:1] if len(set(orders)) == 1 else orders))

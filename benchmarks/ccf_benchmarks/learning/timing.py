@@ -1,13 +1,12 @@
 """One call of `learn`, and what every table records of it."""
 
 import warnings
-from importlib import import_module
 from time import process_time
 from typing import Any
 
 import gymnasium as gym
 
-from ccf_agents import Rollouts
+from ccf_agents import Rollouts, learn
 from ccf_benchmarks.ledger import Scores
 from ccf_benchmarks.metering import Metered
 
@@ -28,7 +27,7 @@ def learn_from_rollouts(rollouts: Rollouts, seed: int) -> tuple[Any, Scores]:
 
 
 def _timed(source: gym.Env[Any, Any] | Rollouts, **keywords: Any) -> tuple[Any, Scores]:
-    learn, started = import_module("ccf_agents").learn, process_time()
+    started = process_time()
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         learned = learn(source, **keywords)
     model = learned.model

@@ -1,8 +1,13 @@
 """Measured signals are the outputs as they are, and keep their own units."""
 
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.dynamics.canonical import CanonicalDynamics
+from ccf_agents.model.dynamics.layouts import Lags
 from ccf_agents.model.families.family import Family
 from ccf_agents.model.families.lagged import NETWORKS, lagged_dynamics, linear_dynamics
 from ccf_agents.model.families.positions import (
@@ -29,9 +34,10 @@ class LinearSignals(Family):
         return super().applies(job) and shows_signals(job)
 
     def start(self, job: Job) -> Canonical:
-        return job.once(
-            "linear signals", lambda: linear_dynamics(_begun(job), job, lambda same: same, True)
-        )
+        def fitted() -> Canonical:
+            return _as_latent(linear_dynamics(_begun(job), job, lambda same: same, measured=True))
+
+        return job.once("linear signals", fitted)
 
     def refine(self, job: Job) -> AnyCandidate:
         """If no other family is left to try it, a learned function of the signals competes here."""
@@ -69,3 +75,30 @@ def _begun(job: Job) -> Canonical:
         return as_signals(first, layout).but(order_evidence=evidence)
 
     return job.once("signals", begun)
+
+
+def _as_latent(chains: Canonical) -> Canonical:
+    """Signals that are the whole state become the latent, so that `step` takes them as they are."""
+    layout, sensor, old = chains.layout, chains.plant.sensor, chains.dynamics
+    size, matrix = layout.outputs, old.matrix
+    if matrix is None or size != layout.memory or np.linalg.cond(sensor.C[:size]) > 1e8:
+        return chains
+    T = np.eye(layout.size)  # new latent = old latent @ T + shift
+    T[:size, :size], shift = (
+        sensor.C[:size],
+        np.pad(sensor.offset, ((0, 0), (0, layout.size - size))),
+    )
+    gain = old.wiring.place @ T[:, :size]
+    linear = np.linalg.solve(T[:size, :size], matrix.T[:size] @ T[:, :size])
+    constant = old.constant @ gain + sensor.offset - sensor.offset @ linear
+    lagged = Lags(orders=layout.orders, outputs=size, delay=layout.delay, lags=1)
+    direct = replace(
+        sensor,
+        C=np.eye(layout.size, size),
+        offset=0 * sensor.offset,
+        process=sensor.process @ gain,
+        typical=sensor.typical @ T + shift,
+        scatter=T.T @ sensor.scatter @ T,
+    )
+    dynamics = CanonicalDynamics(lagged, lagged.wiring(), linear, constant, gain)
+    return chains.but(dynamics=dynamics, sensor=direct)

@@ -1,0 +1,1 @@
+"""`learn`: explore, fit, choose and judge in one call."""

@@ -1,0 +1,134 @@
+"""`learn`: from an env or rollouts to a model, a controller and a verdict."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Literal
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import VectorEnv
+from numpy.typing import ArrayLike
+
+from ccf_agents.control.agent import MPCAgent
+from ccf_agents.data.collection import AnyEnv, check_plan
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.learning.gathering import Gatherer
+from ccf_agents.learning.result import Learned, choices
+from ccf_agents.limits import MAX_TRANSITIONS, check_count
+from ccf_agents.model.fit import Fitted, Order, fit_request
+from ccf_agents.model.hardware import check_device
+from ccf_agents.model.journal import digest, open_journal
+from ccf_agents.model.quality import FitWarning
+from ccf_agents.model.request import FEWEST_TRANSITIONS, Request, check_choices
+from ccf_agents.model.settings import FitSettings
+from ccf_agents.model.world_model import WorldModel
+from ccf_agents.report.judging import judge
+
+STEPS = 2000
+
+
+def learn(
+    source: AnyEnv | Rollouts,
+    *,
+    steps: int = STEPS,
+    seed: int = 0,
+    order: Order = "auto",
+    dynamics: Literal["linear", "nonlinear", "auto"] = "auto",
+    view: Literal["state", "position", "auto"] = "auto",
+    periodic: bool | Literal["auto"] = "auto",
+    action_bounds: tuple[ArrayLike, ArrayLike] | None = None,
+    settings: FitSettings | None = None,
+) -> Learned:
+    """Explore, fit, choose and judge. Held-out data makes every choice that is not given.
+
+    A `FitWarning` is issued if the verdict is that the model should not be trusted.
+
+    Args:
+        source: A Gymnasium env or vector env with Box actions, or rollouts. Only observations,
+            actions, rewards and episode ends are used.
+        steps: How many transitions to take from an env. Rollouts are used whole.
+        seed: Fixes the exploration, the held-out part and the training.
+        order, dynamics, view, periodic: As for `fit`, to fix a choice.
+        action_bounds: (low, high) within an env's own, which are the default.
+        settings: As for `fit`. With a `checkpoint`, exploring goes on after an interruption too.
+    """
+    settings = FitSettings() if settings is None else settings
+    check_choices(order, dynamics, view, periodic, settings)
+    check_count("steps", steps, MAX_TRANSITIONS, minimum=FEWEST_TRANSITIONS)
+    check_plan(steps, seed, None)
+    check_device(settings.device)
+    _check_source(source, action_bounds)
+    told = order, dynamics, view, periodic, seed, replace(settings, checkpoint=None, progress=False)
+
+    def identity() -> str:
+        if isinstance(source, Rollouts):
+            return digest(repr(told), source)
+        return digest(repr((told, steps, action_bounds, _identity(source))))
+
+    def fitted(rollouts: Rollouts) -> Fitted:
+        with warnings.catch_warnings(action="ignore", category=FitWarning):  # The verdict has it.
+            return fit_request(rollouts, Request.checked(rollouts, *told), journal)
+
+    def controller(rollouts: Rollouts) -> MPCAgent | None:
+        try:
+            model = fitted(rollouts).model
+        except ValueError:  # There is too little data so far.
+            return None
+        return _agent(model, rollouts)[0] if model.cost or _only_survives(rollouts) else None
+
+    with open_journal(settings.checkpoint, identity, settings.progress) as journal:
+        if isinstance(source, Rollouts):
+            rollouts, exploration = source, None
+        else:
+            gatherer = Gatherer(source, steps, seed, action_bounds, journal)
+            rollouts, exploration = gatherer.gather(controller)
+        model, chosen, trials = fitted(rollouts)
+        journal.begin("Judging")
+        report = replace(judge(model, rollouts), choices=choices(chosen, trials))
+    if not report.trustworthy:
+        faults = "; ".join(report.faults)
+        warnings.warn(f"this model should not be trusted: {faults}", FitWarning, 2)
+    agent, aim = _agent(model, rollouts)
+    return Learned(model, agent, report, rollouts, exploration, aim)
+
+
+def _check_source(source: object, action_bounds: object) -> None:
+    if isinstance(source, Rollouts) and action_bounds is not None:
+        raise ValueError("action_bounds is for an env; rollouts have their own")
+    if not isinstance(source, Rollouts | gym.Env | VectorEnv):
+        hint = (
+            "; make an id with gymnasium.make or pixel_env, and read files with import_recordings"
+        )
+        if isinstance(source, tuple):
+            hint = "; import_recordings returns (rollouts, notes)"
+        raise TypeError(f"source must be a Gymnasium env or Rollouts, not {source!r:.60}{hint}")
+
+
+def _identity(env: AnyEnv) -> Any:
+    """What tells an env from others, and is the same in another process."""
+    spec = env.spec
+    made = None if spec is None else (spec.id, sorted(spec.kwargs.items()))
+    return str(env), made, env.observation_space.shape, getattr(env, "dt", None)
+
+
+def _only_survives(rollouts: Rollouts) -> bool:
+    """Whether all that the rewards say is that an episode should not end."""
+    if rollouts.rewards is None or not rollouts.terminated.any():
+        return False
+    living = np.delete(rollouts.rewards, np.cumsum(rollouts.lengths)[rollouts.terminated] - 1)
+    return bool(living.size and np.ptp(living) == 0 and living[0] > 0)
+
+
+def _agent(model: WorldModel, rollouts: Rollouts) -> tuple[MPCAgent, str]:
+    """The agent, and its aim in words."""
+    agent = MPCAgent(model)
+    if model.cost is not None:
+        return agent, "the most reward, as it was learned"
+    if not _only_survives(rollouts):
+        return agent, "none yet, as there are no rewards to learn: give a goal or a cost"
+    starts = rollouts.observations[np.cumsum(rollouts.lengths + 1) - rollouts.lengths - 1][:500]
+    outputs, space = model.encode(starts), model.sensor.space
+    away = np.square(space.difference(outputs, space.mean(outputs)) / space.spread(outputs))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        agent.set_goal(starts[away.sum(1).argmin()])
+    return agent, "to stay where episodes start, as the rewards only count the steps survived"
