@@ -51,7 +51,8 @@ class Learned:
 
 
 def summary(learned: Learned) -> list[str]:
-    data = f"{counted(learned.transitions, 'transition')} in {counted(len(learned.rollouts), 'episode')}"
+    episodes = counted(len(learned.rollouts), "episode")
+    data = f"{counted(learned.transitions, 'transition')} in {episodes}"
     explored = "" if learned._exploration is None else f": {learned._exploration}"
     return [
         f"Data: {data}{explored}.",

@@ -66,7 +66,7 @@ class Journal:
 def open_journal(
     folder: PathLike | None, key: Callable[[], str], progress: bool
 ) -> Iterator[Journal]:
-    """Steps are filed under `key()`, a `digest` of the data and the request: no other fit reuses them."""
+    """Steps are filed under `key()`, a `digest` of the task, so that no other fit reuses them."""
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=console, transient=True)

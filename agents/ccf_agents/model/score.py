@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.regression import explained, random_features, robust_loss, standard
 from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.experience import Stretches
 from ccf_agents.model.plant import Plant
 
 CLEARLY_LESS = 0.8  # A richer model must bring the held-out error below this share.
@@ -18,6 +19,7 @@ LOST = 4.0  # Of the variance. Beyond it, a run has diverged and its error count
 MEMORY = 4  # Earlier steps that are searched for a pattern.
 WILDEST = 0.99  # In that search, larger errors than this quantile are cut down to it.
 STUDIED_FRAMES = 3000
+INCOMPLETE = 0.25  # An encoder that leaves more of the frames unexplained may have missed a part.
 HIDDEN_SLACK = 0.05  # How differently two complete encoders may seem to account for the frames.
 
 C = TypeVar("C", bound=AnyCandidate)
@@ -44,10 +46,13 @@ def by_window(values: Array) -> Array:
     return moved.reshape(*moved.shape[:-2], -1)
 
 
-def free_run_error(candidate: AnyCandidate, errors: Errors = free_run_errors) -> float:
-    """The mean square of held-out `errors`, as a share of the outputs' variance."""
+def free_run_error(
+    candidate: AnyCandidate, errors: Errors = free_run_errors, part: Stretches | None = None
+) -> float:
+    """The mean square of `errors` on the held-out or another `part`, as a share of the variance."""
+    windows = candidate.cover(part or candidate.data.held_out)
     with np.errstate(all="ignore"):
-        values = errors(candidate.plant, *candidate.at(candidate.cover(candidate.data.held_out)))
+        values = errors(candidate.plant, *candidate.at(windows))
         squares = np.square(values).mean(-1) if values.size else np.full(1, np.nan)
     squares = np.nan_to_num(squares / np.square(candidate.spread()).mean(), nan=1e60, posinf=1e60)
     tamed = np.minimum(squares, LOST) * (1 + np.log(np.maximum(squares / LOST, 1)))
@@ -73,6 +78,11 @@ def patterns(errors: Array, latents: Array, inputs: Array) -> tuple[float, float
     curved = random_features(np.concatenate([latents, inputs], -1))
     linear = explained(errors, *straight)
     return linear, max(0.0, explained(errors, *straight, curved) - linear)
+
+
+def hidden_share(features: Array, known: Array) -> float:
+    """The share of (windows, time, ...) features' variance that is no function of `known`."""
+    return 1 - explained(features - features.mean((0, 1)), known, random_features(known))
 
 
 def without_outliers(errors: Array) -> Array:
@@ -109,7 +119,7 @@ class Score:
         frames, latents, inputs, _ = self._steps
         targets = self.reference(frames.ravel()).reshape(*frames.shape, -1)
         known = np.concatenate([latents[:, 1:], inputs[:, :-1]], -1)  # Frames may show the input.
-        return 1 - explained(targets - targets.mean((0, 1)), known, random_features(known))
+        return hidden_share(targets, known)
 
     @cached_property
     def patterns(self) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from ccf_agents.model.families import FAMILIES
 from ccf_agents.model.families.family import Family
 from ccf_agents.model.initialize.front_ends import scored
 from ccf_agents.model.job import Job
-from ccf_agents.model.score import Score
+from ccf_agents.model.score import INCOMPLETE, Score
 
 GOOD_ENOUGH = 2e-3  # A free-run error that ends the search.
 POOR = 0.03  # If more than this could be avoided, views that started worse are refined too.
@@ -80,7 +80,8 @@ def _related(first: Family, second: Family) -> bool:
 
 
 def _settles(start: Trial) -> bool:
-    return start.score.error < GOOD_ENOUGH or start.family.settles(start.score)
+    score = start.score
+    return (score.error < GOOD_ENOUGH and score.hidden < INCOMPLETE) or start.family.settles(score)
 
 
 def _best(trials: Sequence[Trial]) -> Trial:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.experience import Stretches
-from ccf_agents.model.world_model import WorldModel
+from ccf_agents.model.score import hidden_share
+from ccf_agents.model.world_model import WorldModel, parts_of
 from ccf_agents.report.prediction import Prediction, predict
 from ccf_agents.report.residuals import Residuals, examine
 from ccf_agents.report.tracks import Tracks, follow, whole
@@ -52,6 +53,15 @@ class Measures:
     @cached_property
     def residuals(self) -> Residuals:
         return examine(self.unseen, self.everything)
+
+    @cached_property
+    def hidden(self) -> float:
+        """The share of the observations' variance that is no function of the latent."""
+        tracks, front_end = self.everything, parts_of(self.model).encoder.front_end
+        frames = tracks.frames[:, tracks.known :]
+        features = front_end.strongest(front_end(self.rollouts.observations[frames.ravel()]))
+        latents = tracks.filtered.latents[:, tracks.known :]
+        return hidden_share(features.reshape(*frames.shape, -1), latents)
 
     @cached_property
     def chains(self) -> Chains | None:

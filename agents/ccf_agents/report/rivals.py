@@ -20,6 +20,8 @@ AS_GOOD = 1.25  # A simpler one may raise it by this factor,
 NEGLIGIBLE = 1e-6  # and by this share of the variance.
 FIRM = 0.25
 LEAST_BEYOND = 0.05
+LEAST_HIDDEN = 0.03  # Of the frames' variance. With less, no mode is left to find in them.
+FAR_WORSE = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +79,15 @@ class Rivals:
 
     def higher_order(self) -> Rival | None:
         if self._model.view == "state":
-            rivals = () if self._own.broken_chains else self._fitted("state", [1])
+            ruled_out = self._own.broken_chains or self._searched(1)
+            rivals = () if ruled_out else self._fitted("state", [1])
             return next((rival for rival in rivals if rival.firm_chains), None)
         if not self._own.sound:
             rivals = self._fitted("position", [1, 2])  # Modes come in pairs.
             return next((rival for rival in rivals if rival.clearly_better), None)
         # Of several positions, an encoder can pick a mix in which some modes do not show.
-        rivals = () if self._model.sensor.periodic else self._fitted("position", [2], 1)
+        whole = self._model.sensor.periodic or self._own.hidden < LEAST_HIDDEN
+        rivals = () if whole else self._fitted("position", [2], 1)
         return next((rival for rival in rivals if rival.sees_more), None)
 
     def lower_order(self) -> Rival | None:
@@ -92,7 +96,9 @@ class Rivals:
             rivals = self._fitted("state", steps) if self._own.broken_chains else ()
             return next((rival for rival in rivals if rival.shows_a_state), None)
         lowest = None
-        for rival in self._fitted("position", steps) if self._own.sound else ():
+        for rival in (
+            self._fitted("position", steps) if self._own.sound and not self._searched(-1) else ()
+        ):
             if not rival.as_good:
                 break
             lowest = rival
@@ -103,6 +109,15 @@ class Rivals:
             return None
         rivals = self._fitted("position", [max(0, 2 - max(self._model.orders))])
         return next((rival for rival in rivals if rival.clearly_better), None)
+
+    def _searched(self, step: int) -> bool:
+        """Whether the fit's own search found every chain far worse if longer by `step`."""
+        evidence = self._model.quality.order_evidence
+        return bool(evidence) and all(
+            0 < order + step <= len(row) >= order
+            and row[order + step - 1] > FAR_WORSE * row[order - 1]
+            for order, row in zip(self._model.orders, evidence, strict=True)
+        )
 
     def _fitted(self, view: View, steps: list[int], more_outputs: int = 0) -> Iterator[Rival]:
         """Rivals whose every chain is longer by each of `steps`, where the data allows them."""

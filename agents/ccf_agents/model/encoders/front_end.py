@@ -13,6 +13,7 @@ from ccf_agents.core.parameters import Parameters
 
 CHUNK_VALUES = 2**20  # Observations are converted this many numbers at a time.
 FEW_SIGNALS = 48
+SUMMARY = 32
 NOVELTY_FLOOR = 1e-3  # Of the largest variance: finer detail counts as if it were this large.
 
 Description = Callable[[NDArray[Any]], NDArray[Any]]
@@ -80,6 +81,10 @@ class FrontEnd(Parameters):
         floor, energy = NOVELTY_FLOOR * variance[0], whitened * whitened * variance
         outside = np.maximum((centred * centred).sum(1) - energy.sum(1), 0)
         return whitened, np.sqrt(energy @ (1 / (variance + floor)) + outside / floor)
+
+    def strongest(self, features: NDArray[Any]) -> Array:
+        """The first few features, each at its natural size: a summary of the observations."""
+        return np.asarray((features * np.sqrt(self.strength))[..., :SUMMARY])
 
     def centred(self, described: Any) -> Any:
         return (described - self.mean) / self.unit

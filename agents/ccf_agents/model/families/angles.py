@@ -16,7 +16,7 @@ from ccf_agents.model.initialize.orders import NEARLY_BEST, Orders, lag_orders, 
 from ccf_agents.model.initialize.realization import with_direct_sensor
 from ccf_agents.model.job import Job
 from ccf_agents.model.one_step import Learned, with_layout
-from ccf_agents.model.score import Score
+from ccf_agents.model.score import INCOMPLETE, Score
 
 TURNS = 0.1  # A free-run error below which the angles are taken to be the plant's.
 
@@ -47,7 +47,7 @@ class Angles(Family):
         return lagged_dynamics(solved, job, shapes[request.nonlinear], measured=False)
 
     def settles(self, start: Score) -> bool:
-        return start.error < TURNS
+        return start.error < TURNS and start.hidden < INCOMPLETE
 
 
 def _layout(job: Job, orders: Orders, delay: int = 0) -> AngleLags:

@@ -30,9 +30,13 @@ NETWORKS: tuple[Shape, ...] = ("cubic", "shallow")
 
 
 def as_chains(candidate: C, job: Job, delay: int | None = None) -> C:
-    """Linear dynamics in canonical form, by maximum likelihood."""
+    """Linear dynamics in canonical form, by maximum likelihood unless that spoils the free run."""
     layout = _lags(candidate) if delay is None else replace(_lags(candidate), delay=delay)
-    return maximise_likelihood(realized(candidate, layout), job)
+    first = realized(candidate, layout)
+    likeliest = maximise_likelihood(first, job)
+    if clearer(likeliest, first, 0.5) is likeliest:
+        return likeliest
+    return maximise_likelihood(first, job, noise_only=True)
 
 
 def linear_dynamics(candidate: C, job: Job, improve: Callable[[C], C], measured: bool) -> C:

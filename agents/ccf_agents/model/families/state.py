@@ -8,17 +8,18 @@ import numpy as np
 from ccf_agents.model.calibrate import innovations, maximise_likelihood
 from ccf_agents.model.dynamics.layouts import Chains, Lags
 from ccf_agents.model.families.family import Family
-from ccf_agents.model.initialize.front_ends import begin
-from ccf_agents.model.initialize.orders import Orders, chain_orders, clear_jump, longest_order
+from ccf_agents.model.initialize.front_ends import begin, scored, trial_loss
+from ccf_agents.model.initialize.orders import FIRM, Orders, chain_orders, clear_jump, longest_order
 from ccf_agents.model.initialize.realization import with_direct_sensor
 from ccf_agents.model.job import Job
 from ccf_agents.model.one_step import Learned, validation_loss, with_layout
-from ccf_agents.model.score import Score, clearer
+from ccf_agents.model.score import INCOMPLETE, Score, clearer
 from ccf_agents.model.train.attempts import best_encoder, untrained
 from ccf_agents.model.train.from_trajectories import relearned, unmixed
 
 ORDER_ROUNDS = 3
-FIRM = 0.05  # A shift row's error, in units of the input's effect.
+FINE = 0.05  # A free-run error.
+NEEDS_HISTORY = 0.1  # If several frames leave this share of the loss of one, one shows no state.
 
 
 class LinearState(Family):
@@ -32,10 +33,15 @@ class LinearState(Family):
         return best_encoder(_begun(job), job, partial(_linear, job=job), False, key="linear")
 
     def settles(self, start: Score) -> bool:
-        """Frames without speeds cannot hold a chain of two."""
-        found = zip(start.candidate.layout.orders, start.candidate.order_evidence, strict=False)
-        errors = [row[order - 1] if order > 1 else np.inf for order, row in found]
-        return max(errors, default=np.inf) < FIRM
+        """Frames without speeds cannot hold a chain of two, nor predict well with one."""
+        orders, evidence = start.candidate.layout.orders, start.candidate.order_evidence
+        errors = [row[order - 1] for order, row in zip(orders, evidence, strict=False)]
+        if min(orders) == 1:
+            return False
+        return (
+            max(errors, default=np.inf) < FIRM
+            or max(start.error / FINE, start.hidden / INCOMPLETE) < 1
+        )
 
 
 class NonlinearState(LinearState):
@@ -61,9 +67,30 @@ def _first_begun(job: Job) -> Learned:
         positions = Lags(orders=(2,) * inputs, outputs=inputs, lags=2)
         rivals = [positions] if request.view is None else []
         candidate = begin(job, _chains(job, request.orders or (1,) * inputs), rivals)
-        return candidate if request.orders else _with_orders(candidate, job)
+        for rival in rivals:
+            losses = (trial_loss(job, candidate, each) for each in (rival, candidate.layout))
+            if next(losses) < NEEDS_HISTORY * next(losses):
+                raise ValueError("one observation does not show what an input did; several do")
+        if request.orders:
+            return candidate
+        found = _with_orders(candidate, job)
+        return _lengthened(found, job) if job.data.pictures else found
 
     return job.once("first chains", begun)
+
+
+def _lengthened(found: Learned, job: Job) -> Learned:
+    """Chains that leave much of the frames unexplained may go on, though their errors jump."""
+
+    def score(begun: Learned) -> Score:
+        return scored(job, untrained(begun, job, partial(_linear, job=job), key="linear"))
+
+    orders = tuple(order + 1 for order in found.layout.orders)
+    room = min(longest_order(job), len(found.order_evidence[0]))
+    if max(orders) > room or score(found).hidden < INCOMPLETE:
+        return found
+    longer = with_layout(found, _chains(job, orders, found.layout.delay))
+    return longer if score(longer).beats(score(found), 0.5) else found
 
 
 def _with_orders(candidate: Learned, job: Job) -> Learned:

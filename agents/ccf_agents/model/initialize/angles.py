@@ -19,7 +19,8 @@ from ccf_agents.model.initialize.straightening import (
 )
 from ccf_agents.model.one_step import Learned
 
-WIDEST_GAP = 0.8  # Radians that the data may skip, on a circle that it goes round.
+# Radians that many episodes, and few, may skip of a circle. A line bends into an arc with a gap.
+WIDEST_GAPS = 0.4, 0.8
 ROUND = 0.2  # The radii's standard deviation, at most. A blob of points has 0.45.
 STRIDE_ANGLE = 0.8  # Between the frames compared, so that unevenness outweighs noise.
 LONGEST_STRIDE = 12
@@ -39,7 +40,8 @@ def goes_round(candidate: Learned) -> bool:
     ordered = np.sort(_angles(candidate, weights, frames), axis=0)
     gaps = np.diff(ordered, axis=0, append=ordered[:1] + 2 * np.pi)
     radii = np.hypot(points[:, ::2], points[:, 1::2])
-    return bool(gaps.max() < WIDEST_GAP and radii.std(0).max() < ROUND)
+    widest = np.clip(40 / len(candidate.data.episodes.steps), *WIDEST_GAPS)
+    return bool(gaps.max() < widest and radii.std(0).max() < ROUND)
 
 
 def solve_angles(candidate: Learned) -> tuple[Learned, float]:

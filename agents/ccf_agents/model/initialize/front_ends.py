@@ -28,7 +28,6 @@ from ccf_agents.model.score import Score
 MOST_FEATURES = 250
 TRIAL_FRAMES = 6000  # Front ends are compared on this many.
 BLOCK_FRAMES = 10_000
-REFERENCE_FEATURES = 32
 EXCELLENT = 0.003  # A held-out loss that ends the search.
 
 
@@ -47,9 +46,7 @@ def begin(job: Job, layout: WiredLayout, rivals: Sequence[WiredLayout] = ()) -> 
         tried.append(_trial(job, description, layout))
         least = min(least, tried[-1][0])
         for rival in rivals if least >= EXCELLENT else ():
-            rival = replace(rival, delay=layout.delay)
-            if rival.history < _trial_data(job).typical_steps():
-                least = min(least, _trial(job, description, rival)[0])
+            least = min(least, trial_loss(job, tried[-1][1], rival))
         if least < EXCELLENT:
             break
     best = min(tried, key=lambda pair: pair[0])[1]
@@ -58,6 +55,14 @@ def begin(job: Job, layout: WiredLayout, rivals: Sequence[WiredLayout] = ()) -> 
     front_end = best.encoder.front_end
     features = job.once(("features", front_end), partial(_all_features, job, front_end))
     return best.but(data=job.data, features=features)
+
+
+def trial_loss(job: Job, candidate: Learned, layout: WiredLayout) -> float:
+    """Of the closed form for this `layout`, on the candidate's front end."""
+    layout = replace(layout, delay=job.settings.delay or 0)
+    if layout.history >= _trial_data(job).typical_steps():
+        return np.inf
+    return _trial(job, candidate.encoder.front_end.describe, layout)[0]
 
 
 def first_look(job: Job, layout: WiredLayout) -> Learned:
@@ -72,7 +77,7 @@ def scored(job: Job, candidate: AnyCandidate) -> Score:
         first = first_look(job, Chains(orders=(1,), outputs=1))
         front_end, whole = first.encoder.front_end, first.data is job.data
         features = first.features[frames] if whole else front_end(job.data.observations[frames])
-        return np.asarray((features * np.sqrt(front_end.strength))[:, :REFERENCE_FEATURES])
+        return front_end.strongest(features)
 
     return job.once(("score", candidate), lambda: Score(candidate, reference))
 

@@ -1,4 +1,4 @@
-"""order="auto": how long each input's chain is, from held-out data."""
+"""order="auto": how long each input's chain is."""
 
 from collections.abc import Callable
 
@@ -15,6 +15,9 @@ from ccf_agents.model.score import free_run_error
 
 FLOOR = 1e-3  # Smaller errors count as this: all of them say that the order fits.
 NEARLY_BEST = 2.0
+# Of a shift row's error, in units of the input's effect.
+JUMP = 3.0  # From the true order to the next.
+FIRM = 0.05  # The most that a good encoder leaves.
 
 Orders = tuple[int, ...]
 
@@ -40,7 +43,7 @@ def _chain_errors(candidate: Learned, job: Job, longest: int) -> Array:
     """(inputs, orders): the worst shift row's error, in units of the input's effect.
 
     A chain of one has no shift row, and its input row's error stands in. Once every chain has
-    clearly broken, longer ones are not tried.
+    broken for good, longer ones are not tried.
     """
     problem, inputs = ChainForm(candidate, job.settings), candidate.layout.inputs
     gram, design = problem.gram(), np.vstack(list(problem.design(problem.held_out)))
@@ -56,17 +59,25 @@ def _chain_errors(candidate: Learned, job: Job, longest: int) -> Array:
             trials.append(np.apply_along_axis(robust_loss, 0, squares).max(0))
         errors = np.column_stack([errors, np.min(trials, axis=0)])
         best = np.maximum(errors.min(1), FLOOR)
-        if order > 1 and (errors[:, -1] > np.maximum(30 * best, GOOD_START)).all():
+        if order > 1 and (errors[:, -1] > np.maximum(30 * best, FIRM)).all():
             break
     return errors
 
 
 def before_jump(errors: Array, room: int) -> Orders:
-    """The orders after which the errors grow most, of those whose state fits in `room` features."""
+    """The orders after which the errors jump, of those whose state fits in `room` features.
+
+    An encoder's own errors may grow along a chain, so a later clear jump outranks a larger one.
+    They may also blur a weak input's jump; any rise where another chain clearly ends then will do.
+    """
     levels = np.maximum(errors, FLOOR)
-    levels[:, 0] = np.minimum(levels[:, 0], GOOD_START)  # Noise in the plant raises only this one.
-    jumps = levels[:, 1:] / np.maximum.accumulate(levels, axis=1)[:, :-1]
-    orders = jumps.argmax(1) + 1
+    before = np.maximum.accumulate(levels[:, 1:-1], axis=1)
+    # Noise in the plant raises only the first, which is no shift row's.
+    jumps = levels[:, 1:] / np.column_stack([np.minimum(levels[:, 0], GOOD_START), before])
+    clear = (jumps >= JUMP) & (levels[:, :-1] < FIRM)
+    rising = clear.any(0) & (levels[:, 1:] >= JUMP / 2 * levels[:, :-1])
+    ends = np.where(clear.any(1, keepdims=True), clear, rising) * np.arange(1, levels.shape[1])
+    orders = np.maximum(jumps.argmax(1) + 1, ends.max(1))
     while orders.sum() > room and orders.max() > 1:
         jumps[orders.argmax(), orders.max() - 1 :] = 0
         orders = jumps.argmax(1) + 1
@@ -76,12 +87,16 @@ def before_jump(errors: Array, room: int) -> Orders:
 def lag_orders(
     job: Job, quick_fit: Callable[[Orders], AnyCandidate], least: int, delay: int
 ) -> tuple[Orders, Evidence]:
-    """More lags never fit worse, so take the least order whose free run is nearly the best."""
+    """More lags never fit worse, so take the least order whose free run is nearly the best.
+
+    The run is over all the data. So few parameters cannot overfit it twofold, and the held-out
+    end of a step test may excite nothing.
+    """
     inputs, errors = job.request.inputs, [1.0] * (least - 1)
     most = min(longest_order(job), (job.data.typical_steps() - delay) // 2)
     for order in range(least, max(most, least) + 1):
         job.journal.show(f"Trying order {order}")
-        errors.append(free_run_error(quick_fit((order,) * inputs)))
+        errors.append(free_run_error(quick_fit((order,) * inputs), part=job.data.episodes))
         stalled = len(errors) > 3 and min(errors[:-2]) < NEARLY_BEST * min(errors)
         if stalled or errors[-1] < FLOOR / 10:
             break

@@ -11,7 +11,7 @@ from ccf_agents.model.calibrate import with_sensor
 from ccf_agents.model.candidate import MOST_FRAMES
 from ccf_agents.model.dynamics.layouts import Lags
 from ccf_agents.model.one_step import C, Canonical
-from ccf_agents.model.score import clearer
+from ccf_agents.model.score import CLEARLY_LESS, clearer
 
 
 def realized(candidate: C, layout: Lags) -> C:
@@ -23,7 +23,10 @@ def realized(candidate: C, layout: Lags) -> C:
     """
     room = (candidate.data.typical_steps() - layout.delay) // 3
     long = replace(layout, lags=max(layout.lags, min(3 * layout.lags, room)))
-    many = _from_lags(candidate, long, 4 * sum(layout.orders) + 8)
+    steps = 4 * sum(layout.orders) + 8
+    many = _from_lags(candidate, long, steps)
+    if many.window_steps >= 3 * steps:  # A finely sampled plant hardly moves in the first steps.
+        many = clearer(many, _from_lags(candidate, long, many.window_steps), CLEARLY_LESS)
     if not many.long_enough and long == layout:
         return many
     return clearer(many, _from_lags(candidate, layout, 2 * sum(layout.orders) + 2), 0.1)
