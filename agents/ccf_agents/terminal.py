@@ -28,14 +28,25 @@ def say(text: str = "", style: str = "", indent: int = 0) -> None:
 
 
 def show(table: Table) -> None:
+    console = Console()
+    (console if console.is_terminal else Console(width=160)).print(_drawn(table))
+
+
+def as_text(table: Table) -> str:
+    console = Console(width=160, color_system=None)
+    with console.capture() as captured:
+        console.print(_drawn(table))
+    return captured.get().rstrip()
+
+
+def _drawn(table: Table) -> rich.table.Table:
     drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(table.header):
         figures = index > 0 and not table.prose
         drawn.add_column(_plain(name), justify="right" if figures else "left", overflow="fold")
     for row in table.rows:
         drawn.add_row(*map(_plain, row))
-    console = Console()
-    (console if console.is_terminal else Console(width=160)).print(drawn)
+    return drawn
 
 
 def printable(text: str) -> str:

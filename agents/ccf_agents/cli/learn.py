@@ -17,7 +17,7 @@ from ccf_agents.cli.outputs import check_output
 from ccf_agents.cli.report import UNTRUSTWORTHY
 from ccf_agents.data.importing import ImportSettings
 from ccf_agents.model.settings import FitSettings
-from ccf_agents.terminal import say, show
+from ccf_agents.terminal import say
 
 if TYPE_CHECKING:
     import gymnasium as gym
@@ -92,7 +92,6 @@ def run(
     began = time.perf_counter()
     with _opened(sources, is_env, options, recordings, out) as source:
         from ccf_agents.learning.learn import learn  # Last, so that a slip does not wait for torch.
-        from ccf_agents.learning.result import summary
         from ccf_agents.model.quality import FitWarning
 
         try:
@@ -114,13 +113,7 @@ def run(
         page, title=f"{out.name}, learned from {', '.join(Path(s).name for s in sources)}"
     )
     learned.model.save(out)
-    for line in summary(learned):
-        say(line)
-    say()
-    if learned.report.choices is not None:
-        show(learned.report.choices)
-        say()
-    learned.report.show()
+    learned.show()
     say(f"Wrote {out} and {page} in {time.perf_counter() - began:.1f} s")
     if strict and not learned.report.trustworthy:
         sys.exit(UNTRUSTWORTHY)

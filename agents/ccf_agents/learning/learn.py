@@ -13,7 +13,7 @@ from ccf_agents.control.agent import MPCAgent
 from ccf_agents.data.collection import AnyEnv, check_plan
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.learning.gathering import Gatherer
-from ccf_agents.learning.result import Learned, choices
+from ccf_agents.learning.result import Learned
 from ccf_agents.limits import MAX_TRANSITIONS, check_count
 from ccf_agents.model.fit import Fitted, Order, fit_request
 from ccf_agents.model.hardware import check_device
@@ -22,6 +22,7 @@ from ccf_agents.model.quality import FitWarning
 from ccf_agents.model.request import FEWEST_TRANSITIONS, Request, check_choices
 from ccf_agents.model.settings import FitSettings
 from ccf_agents.model.world_model import WorldModel
+from ccf_agents.report.choices import explain
 from ccf_agents.report.judging import judge
 
 STEPS = 2000
@@ -82,9 +83,9 @@ def learn(
         else:
             gatherer = Gatherer(source, steps, seed, action_bounds, journal)
             rollouts, exploration = gatherer.gather(controller)
-        model, chosen, trials = fitted(rollouts)
+        model, selection = fitted(rollouts)
         journal.begin("Judging")
-        report = replace(judge(model, rollouts), choices=choices(chosen, trials))
+        report = replace(judge(model, rollouts), choices=explain(selection))
     if not report.trustworthy:
         faults = "; ".join(report.faults)
         warnings.warn(f"this model should not be trusted: {faults}", FitWarning, 2)

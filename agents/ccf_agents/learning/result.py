@@ -7,11 +7,10 @@ from ccf_agents.control.agent import MPCAgent
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.wording import counted
 from ccf_agents.learning.exploration import Exploration
-from ccf_agents.model.select import Trial
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report import tables
 from ccf_agents.report.judging import Report
-from ccf_agents.terminal import Table
+from ccf_agents.terminal import as_text, printable, say
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,45 +29,34 @@ class Learned:
         """Every env step that was taken: there are none but those in `rollouts`."""
         return self.rollouts.transitions
 
+    def show(self) -> None:
+        """Print what `str` gives, then the prediction errors and the poles."""
+        for line in self._summary():
+            say(line)
+        say()
+        self.report.show()
+
     def __str__(self) -> str:
-        lines = [*summary(self), ""]
-        if (table := self.report.choices) is not None:
-            rows = [table.header, *table.rows]
-            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-            lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] + [""]
+        lines = [*map(_filled, self._summary()), ""]
+        if self.report.choices is not None:
+            reasons, table = self.report.choices
+            lines += [_filled(f"Why: {' '.join(reasons)}"), "", as_text(table), ""]
         for headline, paragraphs in self.report.verdict():
-            lines += [
-                headline,
-                *(
-                    textwrap.fill(p, 100, initial_indent="  ", subsequent_indent="  ")
-                    for p in paragraphs
-                ),
-            ]
+            lines += [headline, *(_filled(text, "  ") for text in paragraphs)]
         return "\n".join(lines)
 
     def __repr__(self) -> str:
         return f"Learned({self.model!r}, {self.report!r}, transitions={self.transitions})"
 
-
-def summary(learned: Learned) -> list[str]:
-    episodes = counted(len(learned.rollouts), "episode")
-    data = f"{counted(learned.transitions, 'transition')} in {episodes}"
-    explored = "" if learned._exploration is None else f": {learned._exploration}"
-    return [
-        f"Data: {data}{explored}.",
-        f"Model: a {tables.describe(learned.model)}.",
-        f"Aim: {learned._aim}.",
-    ]
+    def _summary(self) -> list[str]:
+        episodes = counted(len(self.rollouts), "episode")
+        explored = "" if self._exploration is None else f": {self._exploration}"
+        return [
+            f"Data: {counted(self.transitions, 'transition')} in {episodes}{explored}.",
+            f"Model: a {tables.describe(self.model)}.",
+            f"Aim: {self._aim}.",
+        ]
 
 
-def choices(chosen: Trial, trials: list[Trial]) -> Table:
-    """Why it was chosen: each family's error in a free run on held-out data."""
-
-    def row(trial: Trial) -> list[str]:
-        layout = trial.score.candidate.layout
-        name = trial.family.name + " (chosen)" * (trial.score is chosen.score)
-        errors = map(tables.percent, (trial.score.error, trial.score.hidden))
-        return [name, tables.order_text(layout), str(layout.outputs), str(layout.delay), *errors]
-
-    header = ["tried", "order", "outputs", "delay", "free-run error", "unexplained in the frames"]
-    return Table(header, [row(trial) for trial in trials])
+def _filled(text: str, indent: str = "") -> str:
+    return textwrap.fill(printable(text), 100, initial_indent=indent, subsequent_indent="  ")

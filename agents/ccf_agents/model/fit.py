@@ -19,7 +19,7 @@ from ccf_agents.model.journal import Journal, digest, open_journal
 from ccf_agents.model.quality import FitWarning, assess
 from ccf_agents.model.remedy import remedy
 from ccf_agents.model.request import Request
-from ccf_agents.model.select import GOOD_ENOUGH, Trial, select
+from ccf_agents.model.select import GOOD_ENOUGH, Selection, select
 from ccf_agents.model.settings import FitSettings
 from ccf_agents.model.train.distil import distilled
 from ccf_agents.model.world_model import WorldModel
@@ -66,8 +66,7 @@ def fit(
 
 class Fitted(NamedTuple):
     model: WorldModel
-    chosen: Trial
-    trials: list[Trial]
+    selection: Selection
 
 
 def fit_request(
@@ -77,10 +76,9 @@ def fit_request(
     data = Experience.split(rollouts, request.settings.held_out, request.seed)
     with limited_threads(request.settings.threads), np.errstate(over="ignore", invalid="ignore"):
         job = _with_trained_network(Job(data, request, journal, refit_on))
-        chosen, trials = select(job)
-        advice = None if refit_on else remedy(job, chosen.score)
-        quality = replace(assess(chosen.score.candidate), remedy=advice)
-        return Fitted(assemble(chosen.score.candidate, quality, rollouts, request), chosen, trials)
+        score = (selection := select(job)).chosen.score
+        quality = replace(assess(score.candidate), remedy=None if refit_on else remedy(job, score))
+        return Fitted(assemble(score.candidate, quality, rollouts, request), selection)
 
 
 def _with_trained_network(job: Job) -> Job:
@@ -91,10 +89,10 @@ def _with_trained_network(job: Job) -> Job:
     if not network.trainable or not job.settings.uses("closed_form"):
         return job
     try:
-        if select(job.but(max_steps=0))[0].score.error < GOOD_ENOUGH / 10:
+        if select(job.but(max_steps=0)).chosen.score.error < GOOD_ENOUGH / 10:
             return job
     except ValueError:  # Its features do not vary enough, or it fails, as it then will again.
         network(job.data.observations[:1])
-    teacher = select(job.but(encoder=None))[0].score.candidate
+    teacher = select(job.but(encoder=None)).chosen.score.candidate
     targets = teacher.layout.output_space.features(teacher.outputs)
     return job.but(encoder=distilled(network, targets, job).module)

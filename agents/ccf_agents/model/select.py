@@ -15,6 +15,9 @@ GOOD_ENOUGH = 2e-3  # A free-run error that ends the search.
 POOR = 0.03  # If more than this could be avoided, views that started worse are refined too.
 CLEARLY = 0.5  # A later family must bring the score below this share.
 
+Refusals = dict[Family, ValueError]
+"""Why families have no model."""
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -22,8 +25,16 @@ class Trial:
     score: Score
 
 
-def select(job: Job) -> tuple[Trial, list[Trial]]:
-    """The best model that the request allows, and each family's last attempt.
+@dataclass(frozen=True, eq=False)
+class Selection:
+    chosen: Trial
+    trials: list[Trial]
+    """Each family's last attempt."""
+    refusals: Refusals
+
+
+def select(job: Job) -> Selection:
+    """The best model that the request allows.
 
     The best start is refined first, and others only while they may mend its errors.
     """
@@ -31,26 +42,25 @@ def select(job: Job) -> tuple[Trial, list[Trial]]:
     if None not in (request.view, request.nonlinear, request.periodic, request.outputs):
         family = next(family for family in FAMILIES if family.applies(job))
         only = Trial(family, scored(job, family.refine(job)))
-        return only, [only]
+        return Selection(only, [only], {})
     waiting, refusals = starts(job, FAMILIES)
-    trials = {trial.score: trial for trial in reversed(waiting)}
+    trials = {trial.family: trial for trial in _distinct(waiting)}
     best: Trial | None = None
     while waiting:
         waiting.remove(start := _best(waiting))
         if best is None or _worth_refining(start.family, best):
             for refined in _attempt(job, start.family, start.family.refine, refusals):
-                trials = {k: v for k, v in trials.items() if v.family is not start.family}
-                trials[refined.score] = refined
+                trials[start.family] = refined
                 best = refined if best is None else _best([best, refined])
     if best is None:
-        raise refusals[0]
-    return best, sorted(trials.values(), key=lambda trial: FAMILIES.index(trial.family))
+        raise next(iter(refusals.values()))
+    return Selection(best, [trials[family] for family in FAMILIES if family in trials], refusals)
 
 
-def starts(job: Job, families: Sequence[Family]) -> tuple[list[Trial], list[ValueError]]:
+def starts(job: Job, families: Sequence[Family]) -> tuple[list[Trial], Refusals]:
     """Of the families that apply, until one settles the view; and why others had none."""
     found: list[Trial] = []
-    refusals: list[ValueError] = []
+    refusals: Refusals = {}
     for family in families:
         if found and _settles(found[-1]) and not _related(family, found[-1].family):
             break
@@ -60,18 +70,23 @@ def starts(job: Job, families: Sequence[Family]) -> tuple[list[Trial], list[Valu
 
 
 def _attempt(
-    job: Job, family: Family, fit: Callable[[Job], AnyCandidate], refusals: list[ValueError]
+    job: Job, family: Family, fit: Callable[[Job], AnyCandidate], refusals: Refusals
 ) -> list[Trial]:
     job.journal.begin(f"Trying {family.name}")
     try:
         return [Trial(family, scored(job, fit(job)))]
     except ValueError as refusal:  # The episodes are too short for it, or the like.
-        refusals.append(refusal)
+        refusals[family] = refusal
         return []
 
 
 def _start(family: Family, job: Job) -> AnyCandidate:
     return job.once(("start", family), lambda: family.start(job))
+
+
+def _distinct(starts: Sequence[Trial]) -> list[Trial]:
+    """A start that several families share is the first one's."""
+    return list({start.score: start for start in reversed(starts)}.values())
 
 
 def _related(first: Family, second: Family) -> bool:

@@ -17,13 +17,9 @@ def compose(report: "Report", title: str) -> Page:
     for headline, paragraphs in report.verdict():
         page.notice(headline, paragraphs, "good" if report.trustworthy else "bad")
     if report.choices is not None:
-        page.heading("What was tried")
-        page.text(
-            "Each model ran free on held-out data, and its error is a share of its outputs' "
-            "variance. A later one had to halve the error, without leaving more of the frames "
-            "unexplained."
-        )
-        page.table(report.choices)
+        page.heading("Why this model")
+        page.text(" ".join(report.choices.reasons))
+        page.table(report.choices.tried)
     _prediction(page, own)
     _residuals(page, own)
     _poles(page, report)

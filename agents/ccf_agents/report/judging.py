@@ -9,12 +9,13 @@ from ccf_agents.model.linearization import Mode, check_model, modes
 from ccf_agents.model.request import check_rollouts
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report import tables
+from ccf_agents.report.choices import Choices
 from ccf_agents.report.findings import Fault, Finding, diagnose
 from ccf_agents.report.measures import Measures
 from ccf_agents.report.rivals import Rivals
 from ccf_agents.report.uncertainty import Margin, margins
 from ccf_agents.storage import PathLike
-from ccf_agents.terminal import Table, say, show
+from ccf_agents.terminal import say, show
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +31,7 @@ class Report:
     """`.prediction` and `.residuals` have the figures."""
     rivals: list[Measures]
     """The same for the refits at other orders and views."""
-    choices: Table | None = None
+    choices: Choices | None = None
     """What `learn` tried before it chose this model."""
 
     @property
@@ -52,6 +53,11 @@ class Report:
 
     def show(self) -> None:
         """Print the verdict, the prediction errors and the poles."""
+        if self.choices is not None:
+            say(f"Why: {' '.join(self.choices.reasons)}")
+            say()
+            show(self.choices.tried)
+            say()
         for headline, paragraphs in self.verdict():
             say(headline, "bold green" if self.trustworthy else "bold red")
             for paragraph in paragraphs:

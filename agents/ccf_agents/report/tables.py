@@ -30,6 +30,8 @@ def order_text(model: WorldModel | Layout) -> str:
 
 def describe(model: WorldModel) -> str:
     shown = "the whole state" if model.view == "state" else "positions"
+    if len(model.observation_shape) == 1 and model.observation_shape[0] == len(model.sensor.C):
+        shown = shown if model.view == "state" else counted(len(model.sensor.C), "signal")
     parts = [
         f"{'linear' if model.is_linear else 'nonlinear'} model of order {order_text(model)}",
         counted(len(model.orders), "input"),

@@ -5,7 +5,7 @@ from ccf_agents.model.job import Job
 from ccf_agents.model.score import Score
 from ccf_agents.model.settings import View
 
-NONLINEAR_SHARE = 0.05  # Of the one-step errors. A nonlinear family is not worth trying for less.
+NONLINEAR_SHARE = 0.05  # Of the one-step errors that no linear pattern explains.
 
 
 class Family:
@@ -36,4 +36,4 @@ class Family:
 
     def promises(self, best: Score) -> bool:
         """Whether it may mend what the best model so far gets wrong."""
-        return not self.nonlinear or best.patterns[1] > NONLINEAR_SHARE
+        return not self.nonlinear or best.patterns[1] > NONLINEAR_SHARE * (1 - best.patterns[0])

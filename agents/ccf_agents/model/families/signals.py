@@ -21,6 +21,7 @@ from ccf_agents.model.initialize.outputs import as_signals
 from ccf_agents.model.job import Job
 from ccf_agents.model.one_step import Canonical
 from ccf_agents.model.quality import assess
+from ccf_agents.model.score import Score
 
 FINE = 0.01  # Signals predicted this well are taken as they are.
 MUCH_BETTER = 0.25
@@ -51,6 +52,9 @@ class LinearSignals(Family):
         if error is None:
             return learned if rival.input_share > quality.input_share else plain
         return learned if (rival.prediction_error or 0) < MUCH_BETTER * error else plain
+
+    def settles(self, start: Score) -> bool:
+        return start.error < FINE
 
     def _fitted(self, job: Job) -> Canonical:
         return self.start(job)

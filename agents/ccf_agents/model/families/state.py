@@ -18,7 +18,7 @@ from ccf_agents.model.train.attempts import best_encoder, untrained
 from ccf_agents.model.train.from_trajectories import relearned, unmixed
 
 ORDER_ROUNDS = 3
-FINE = 0.05  # A free-run error.
+FINE = 0.1  # A free-run error.
 NEEDS_HISTORY = 0.1  # If several frames leave this share of the loss of one, one shows no state.
 
 
@@ -90,7 +90,8 @@ def _lengthened(found: Learned, job: Job) -> Learned:
     if max(orders) > room or score(found).hidden < INCOMPLETE:
         return found
     longer = with_layout(found, _chains(job, orders, found.layout.delay))
-    return longer if score(longer).beats(score(found), 0.5) else found
+    whole = score(longer).hidden < INCOMPLETE and score(longer).beats(score(found), 0.5)
+    return longer if whole else found
 
 
 def _with_orders(candidate: Learned, job: Job) -> Learned:

@@ -1,0 +1,46 @@
+"""Why a model was chosen, in words and as a table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.select import Selection, Trial
+from ccf_agents.report.tables import order_text, percent
+from ccf_agents.terminal import Table
+
+
+class Choices(NamedTuple):
+    reasons: list[str]
+    tried: Table
+
+
+def explain(selection: Selection) -> Choices:
+    chosen, trials = selection.chosen, selection.trials
+
+    def row(trial: Trial) -> list[str]:
+        layout, name = trial.score.candidate.layout, trial.family.name
+        sizes = order_text(layout), str(layout.outputs), str(layout.delay)
+        errors = percent(trial.score.error), f"{trial.score.hidden:.0%}"
+        return [name + " (chosen)" * (trial is chosen), *sizes, *errors]
+
+    reasons = [
+        f"Run free on held-out data, it misses by {percent(chosen.score.error)} of the variance, "
+        f"and it accounts for {1 - chosen.score.hidden:.0%} of what changes in the observations."
+    ]
+    if len(trials) > 1:
+        reasons.append("A later model must halve the error, and account for as much, to be chosen.")
+    if chosen.score.candidate.order_evidence:
+        reasons.append(_order(chosen.score.candidate))
+    ruled_out = {str(why): family.name for family, why in reversed(selection.refusals.items())}
+    reasons += [f"Not {name}: {why}." for why, name in reversed(ruled_out.items())]
+    header = ["tried", "order", "outputs", "delay", "error", "unaccounted"]
+    return Choices(reasons, Table(header, [row(trial) for trial in trials]))
+
+
+def _order(candidate: AnyCandidate) -> str:
+    errors = [f"{error:.2g}" for error in np.max(candidate.order_evidence, axis=0)]
+    listed = f"At order 1{', 2, ...' * (len(errors) > 1)} the errors are {', '.join(errors)}"
+    if candidate.view == "state":
+        return f"{listed}: a chain longer than the plant's breaks."
+    return f"{listed}: it takes the least order that is nearly the best."
