@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv-lowest
+TESTS ?= -n 2
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-lowest lint
 
 setup: .venv/installed
 
@@ -15,6 +17,15 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -q -n 2
+
+# The tests on the oldest version of each dependency that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--editable ".[video,minari,control,ray]"
+	$(LOWEST)/bin/pip install --quiet --constraint constraints.txt hypothesis pytest pytest-xdist
+	$(LOWEST)/bin/pytest -q $(TESTS)
 
 lint: setup
 	$(BIN)/ruff check .

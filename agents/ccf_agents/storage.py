@@ -7,7 +7,6 @@ They are safetensors files whose metadata holds one entry, "ccf": the JSON objec
 import errno
 import json
 import os
-import secrets
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from ccf_agents.limits import MAX_FILE_BYTES
+from ccf_agents.staging import is_staged, staging_folder
 
 PathLike = str | os.PathLike[str]
 
@@ -42,22 +42,22 @@ def atomic_write(path: PathLike) -> Iterator[Path]:
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise IsADirectoryError(f"{path} is a folder or a device; name a file to write")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    temporary = target.with_name(f".{target.stem[:40]}.{secrets.token_hex(4)}.tmp{target.suffix}")
     try:
-        temporary.touch(exist_ok=False)
-        mode = (target if target.exists() else temporary).stat().st_mode
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.chmod(mode)
-        temporary.replace(target)
+        # A folder, because some writers make temporary files of their own beside the one named.
+        with staging_folder(target) as folder:
+            temporary = folder / target.name
+            temporary.touch()
+            mode = (target if target.exists() else temporary).stat().st_mode
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.chmod(mode)
+            temporary.replace(target)
     except OSError as error:
-        if error.errno is None or error.filename not in (None, str(temporary)):
+        ours = error.filename is None or is_staged(Path(str(error.filename)))
+        if error.errno is None or not ours:
             raise
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        temporary.unlink(missing_ok=True)
     _sync_folder(target.parent)
 
 

@@ -45,7 +45,7 @@ def run(
         dither: The width of the noise added to the policy's inputs, as a fraction of their range.
         overwrite: Replace OUT, and discard an unfinished run that had other settings.
     """
-    check_output(out, overwrite)
+    check_output(out, overwrite, policy)
     plan = check_plan(steps, seed, episode_steps)
     identity = {"env": env_id, "options": repr(dict(sorted(parse_options(options).items())))}
     identity["policy"] = f"{_digest(policy)} with dither {dither}" if policy else "none"

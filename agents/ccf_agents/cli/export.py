@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ccf_agents.cli.outputs import check_output
+from ccf_agents.cli.outputs import check_not_source, check_output
 from ccf_agents.cli.summary import describe
 from ccf_agents.data.minari_format import dataset_folder, is_dataset, write_minari
 from ccf_agents.data.npz_format import write_npz
@@ -20,6 +20,7 @@ def run(rollouts: Path, /, out: str, overwrite: bool = False) -> None:
     """
     target = dataset_folder(out)
     as_npz = target.suffix.lower() == ".npz"
+    check_not_source(target, rollouts)
     if as_npz:
         check_output(target, overwrite)
     elif target.suffix[1:].isalpha():

@@ -10,6 +10,7 @@ from rich.console import Console
 from ccf_agents.cli.outputs import check_output
 from ccf_agents.cli.summary import describe
 from ccf_agents.data.importing import ImportSettings, import_recordings
+from ccf_agents.data.importing.sources import files_read
 from ccf_agents.data.rollouts import Rollouts
 
 _DEFAULTS = ImportSettings()
@@ -31,12 +32,13 @@ def run(
     ccf import log.csv --inputs u --outputs y --dt 0.025 --out log.rollouts
 
     Args:
-        sources: Videos or folders of frames, each with its CSV log; logs alone; npz files;
-            Minari datasets, as a folder or minari:ID; rollouts files.
+        sources: Videos, TIFF stacks or folders of frames, each with its log; logs alone (text,
+            spreadsheets, MAT); npz files; Minari datasets, as a folder or minari:ID;
+            rollouts files.
         out: The rollouts file to write.
         overwrite: Replace OUT.
     """
-    check_output(out, overwrite, *sources)
+    check_output(out, overwrite, *files_read(sources))
     rollouts = imported(sources, settings, out)
     rollouts.save(out)
     print(f"Wrote {out}: {describe(rollouts)}")

@@ -16,6 +16,7 @@ from ccf_agents.data.excitation import Excitation
 from ccf_agents.data.recorder import Recorder
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.stepping import Sample, step_env
+from ccf_agents.staging import is_staged
 from ccf_agents.storage import atomic_write, check_free_space
 
 COMMIT_SECONDS = 1.0
@@ -131,8 +132,8 @@ class _Journal:
 
     def remove(self) -> None:
         (self._folder / _PROGRESS).unlink()
-        for item in filter(_is_ours, self._folder.iterdir()):
-            item.unlink()
+        for name in _SPOOLS:
+            (self._folder / name).unlink()
         with suppress(OSError):
             self._folder.rmdir()
 
@@ -172,4 +173,4 @@ class _Journal:
 
 
 def _is_ours(item: Path) -> bool:
-    return item.name in (*_SPOOLS, _PROGRESS) or item.match(".progress.*.tmp.json")
+    return item.name in (*_SPOOLS, _PROGRESS) or is_staged(item)

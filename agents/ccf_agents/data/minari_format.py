@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from ccf_agents.data.collection import has_own_rewards
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.spool import spill
 from ccf_agents.extras import import_extra
+from ccf_agents.staging import staging_folder
 from ccf_agents.storage import PathLike, check_free_space
 
 _PREFIX = "minari:"
@@ -61,9 +60,7 @@ def write_minari(rollouts: Rollouts, folder: Path) -> None:
     if folder.exists() and not is_dataset(folder):
         raise FileExistsError(f"{folder} exists and is not a Minari dataset; choose another name")
     check_free_space(folder, rollouts.observations.nbytes)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    staging = Path(tempfile.mkdtemp(prefix=f".{folder.name[:40]}.", dir=folder.parent))
-    try:
+    with staging_folder(folder) as staging:
         (staging / "new").mkdir()
         storage = minari.dataset.minari_storage.MinariStorage.new(
             staging / "new" / "data", *_spaces(rollouts), jpeg_encoding=False
@@ -71,8 +68,6 @@ def write_minari(rollouts: Rollouts, folder: Path) -> None:
         storage.update_metadata(_metadata(rollouts, folder, minari.__version__))
         storage.update_episodes(_buffers(rollouts, minari.data_collector.EpisodeBuffer))
         _swap(staging / "new", folder, staging / "old")
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _root() -> Path:

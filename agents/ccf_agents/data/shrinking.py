@@ -1,6 +1,7 @@
 """Shrink pictures by averaging areas, which turns sub-pixel motion into shades."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,14 +21,18 @@ def shrink(picture: NDArray[np.uint8], size: int = SIZE) -> NDArray[np.uint8]:
         )
     if picture.ndim == 2:
         return shrink(picture[..., None], size)[..., 0]
+    return np.rint(average_areas(picture, size)).astype(np.uint8)
+
+
+def average_areas(picture: NDArray[Any], size: int) -> NDArray[np.float32]:
+    """`shrink` for a (height, width, channels) picture of any depth, without rounding."""
     height, width, channels = picture.shape
     scale = size / max(height, width)
     if scale >= 1:
-        return np.array(picture)
+        return picture.astype(np.float32)
     rows, columns = (_overlaps(side, max(1, round(side * scale))) for side in (height, width))
     shorter = rows @ picture.reshape(height, -1).astype(np.float32)
-    small: NDArray[np.uint8] = np.rint(columns @ shorter.reshape(-1, width, channels)).astype("u1")
-    return small
+    return columns @ shorter.reshape(-1, width, channels)
 
 
 @lru_cache(maxsize=8)

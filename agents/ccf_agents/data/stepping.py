@@ -1,6 +1,6 @@
 """Step an env or a vector env, and yield what was seen, one episode after another."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 
 from ccf_agents.data.arrays import Floats, as_observations
 from ccf_agents.data.excitation import Excitation
+
+Infos = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+_READ = ("final_obs", "final_info", "observation")
 
 
 class Sample(NamedTuple):
@@ -115,11 +119,11 @@ class _Batch:
         finished, self.finished = self.finished, []
         return finished
 
-    def _result(self, info: Mapping[str, Any], index: int, ended: bool) -> Sample:
+    def _result(self, info: Infos, index: int, ended: bool) -> Sample:
         if ended and self.mode is AutoresetMode.SAME_STEP:  # self.obs shows the next episode.
-            final = info["final_obs"]
-            seen = _seen(final)[index] if isinstance(final, Mapping) else _seen(final[index])
-            return Sample(_observation(seen), _state_row(info.get("final_info", {}), index))
+            own = _own(info, index)
+            state = own.get("final_info", {}).get("state")
+            return Sample(_observation(_seen(own["final_obs"])), _state(state))
         return _row(self.obs, info, index)
 
 
@@ -127,8 +131,8 @@ def _env_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31))
 
 
-def _row(obs: Any, info: Mapping[str, Any], index: int) -> Sample:
-    return Sample(_observation(_seen(obs)[index]), _state_row(info, index))
+def _row(obs: Any, info: Infos, index: int) -> Sample:
+    return Sample(_observation(_seen(obs)[index]), _state(_own(info, index).get("state")))
 
 
 def _seen(obs: Any) -> Any:
@@ -140,10 +144,16 @@ def _observation(obs: Any) -> NDArray[Any]:
     return np.asarray(as_observations(np.array(obs)[None])[0])
 
 
-def _state_row(info: Mapping[str, Any], index: int) -> Floats | None:
-    if not isinstance(info.get("state"), np.ndarray):
-        return None
-    return _state(info["state"][index]) if "_state" not in info or info["_state"][index] else None
+def _own(info: Infos, index: int) -> Mapping[str, Any]:
+    """Return one env's info: from a list, as under `DictInfoToList`, or from masked arrays."""
+    if not isinstance(info, Mapping):
+        return info[index]
+    return {
+        key: _own(value, index) if isinstance(value, Mapping) else value[index]
+        for key, value in info.items()
+        if key in _READ or (key == "state" and isinstance(value, np.ndarray))
+        if f"_{key}" not in info or info[f"_{key}"][index]
+    }
 
 
 def _state(value: Any) -> Floats | None:

@@ -31,7 +31,7 @@ def run(
     from ccf_benchmarks.sweep.report import curves, markdown, page, spreadsheet
 
     for path in filter(None, (out, csv)):
-        check_output(path, overwrite)
+        check_output(path, overwrite, *update, *results.glob("*.json"))
     benchmark = curves.read_benchmark(results)
     sections = markdown.sections(benchmark)
     for path in update:

@@ -1,23 +1,30 @@
 """Import recordings: videos or frames with logs, logs alone, npz files and Minari datasets."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ccf_agents.data.arrays import as_bounds
+from ccf_agents.data.importing.contrast import Contrast
+from ccf_agents.data.importing.episodes import read_npz
 from ccf_agents.data.importing.frames import read_frames
 from ccf_agents.data.importing.log import read_log
 from ccf_agents.data.importing.recording import assemble
 from ccf_agents.data.importing.reducing import reduce
 from ccf_agents.data.importing.settings import ImportSettings
 from ccf_agents.data.importing.sources import Source, find_sources
+from ccf_agents.data.importing.streams import merge_streams
 from ccf_agents.data.importing.timing import order_rows
 from ccf_agents.data.minari_format import read_minari
-from ccf_agents.data.npz_format import read_npz
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.data.spool import spill
 from ccf_agents.storage import PathLike
 
 __all__ = ["ImportSettings", "Imported", "import_recordings"]
@@ -36,19 +43,28 @@ def import_recordings(
     """Read recordings of one system, as `ccf import` does.
 
     Args:
-        sources: Videos or folders of frames, each with its CSV log; logs alone; npz files;
-            Minari datasets, as a folder or "minari:ID"; rollouts files.
+        sources: Videos, TIFF stacks or folders of frames, each with its log; logs alone (text,
+            spreadsheets, MAT); npz files; Minari datasets, as a folder or "minari:ID";
+            rollouts files.
         scratch: The folder for temporary files of frames. Default: the system's.
         settings: The fields of `ImportSettings`, such as inputs=["force"].
     """
     options = ImportSettings(**settings)
     found = find_sources(sources)
     folder = Path(scratch or tempfile.gettempdir())
-    parts, notes = [], []
-    for source, offset in zip(found, _offsets(options.offset, found), strict=True):
-        remarks: list[str] = []
-        parts.append(_read(source, replace(options, offset=(offset,)), folder, remarks))
-        notes.append((" + ".join(str(p) for p in (source.frames, source.path) if p), remarks))
+    notes: list[tuple[str, list[str]]] = []
+    # Deep pictures get one scale, so all are read before any recording is finished.
+    contrast, unfinished = Contrast(), []
+    with ExitStack() as files:
+        for source, offset in zip(found, _offsets(options.offset, found), strict=True):
+            notes.append((" + ".join(str(p) for p in (source.frames, source.path) if p), []))
+            own = replace(options, offset=(offset,))
+            unfinished.append(_read(source, own, contrast, folder, files, notes[-1][1]))
+        parts = []
+        for source, finish in zip(found, unfinished, strict=True):
+            with _naming(source.path):
+                parts.append(finish())
+    notes[-1][1].extend(contrast.notes())
     rollouts = _join(parts, folder)
     if options.action_bounds is not None:
         bounds = as_bounds(options.action_bounds, rollouts.actions.shape[1])
@@ -56,25 +72,49 @@ def import_recordings(
     return Imported(rollouts, notes)
 
 
-def _read(source: Source, settings: ImportSettings, scratch: Path, notes: list[str]) -> Rollouts:
+def _read(
+    source: Source,
+    settings: ImportSettings,
+    contrast: Contrast,
+    scratch: Path,
+    files: ExitStack,
+    notes: list[str],
+) -> Callable[[], Rollouts]:
+    """Read a source, and return what makes rollouts of it."""
     if source.kind == "rollouts":
-        return reduce(Rollouts.load(source.path), settings, scratch, notes)
+        return partial(reduce, Rollouts.load(source.path), settings, scratch, notes)
+    filmed, frames = source.frames is not None, None
     with _naming(source.path):
-        if source.kind == "npz":
-            ready = read_npz(source.path, settings.inputs, settings.outputs, notes)
-            return reduce(ready, settings, scratch, notes)
         if source.kind == "minari":
-            return reduce(read_minari(source.path, scratch, notes), settings, scratch, notes)
-        log = read_log(source.path, settings, source.frames is not None, notes)
+            return partial(
+                reduce, read_minari(source.path, scratch, notes), settings, scratch, notes
+            )
+        if source.kind == "npz":
+            fields = read_npz(source.path, settings, notes)
+            if _are_deep_pictures(fields["observations"]):
+                for picture in fields["observations"]:
+                    contrast.watch(picture)
+            return lambda: reduce(_in_bytes(fields, contrast, scratch), settings, scratch, notes)
+        log = merge_streams(read_log(source.path, settings, filmed, notes), settings.max_gap, notes)
         if log.times is not None:
-            log = order_rows(log, source.frames is not None, notes)
-        if source.frames is None:
-            return assemble(log, None, settings, scratch, notes)
-    with tempfile.TemporaryFile(dir=scratch) as file:
+            log = order_rows(log, filmed, notes)
+    if source.frames is not None:
         with _naming(source.frames):
-            frames = read_frames(source.frames, settings, file, notes)
-        with _naming(source.path):
-            return assemble(log, frames, settings, scratch, notes)
+            file = files.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
+            frames = read_frames(source.frames, settings, contrast, file, notes)
+    return partial(assemble, log, frames, settings, scratch, notes)
+
+
+def _are_deep_pictures(observations: NDArray[Any]) -> bool:
+    """Anything with smaller sides may be signals, which must not be scaled in silence."""
+    deep = observations.dtype.kind in "uif" and observations.dtype != np.uint8
+    return deep and sum(side >= 8 for side in observations.shape[1:]) >= 2
+
+
+def _in_bytes(fields: dict[str, Any], contrast: Contrast, scratch: Path) -> Rollouts:
+    if _are_deep_pictures(pictures := fields["observations"]):
+        fields["observations"] = spill(map(contrast.to_bytes, pictures), scratch)
+    return Rollouts(**fields)
 
 
 def _offsets(offsets: Sequence[float], sources: list[Source]) -> list[float]:

@@ -7,6 +7,7 @@ import numpy as np
 from ccf_agents.data.arrays import Floats
 from ccf_agents.data.importing.frames import Frames
 from ccf_agents.data.importing.log import Log
+from ccf_agents.data.importing.settings import ImportSettings
 from ccf_agents.data.importing.timing import Clock, even_instants, even_out
 from ccf_agents.data.wording import counted
 
@@ -19,17 +20,35 @@ def log_clock(log: Log, dt: float | None, notes: list[str]) -> Clock:
 
 
 def common_clocks(
-    log: Log, rows: Clock, rows_timed: bool, frames: Frames, offset: float, notes: list[str]
+    log: Log,
+    rows: Clock,
+    rows_timed: bool,
+    frames: Frames,
+    settings: ImportSettings,
+    notes: list[str],
 ) -> tuple[Clock, Clock]:
     """Return the rows' and the frames' clocks, in seconds if either of them knows seconds."""
-    times = frames.times - frames.times[0]
+    times, offset = frames.times, settings.offset[0]
     if not (rows_timed and frames.timed):
         if offset:
             raise ValueError("--offset needs the rates of both: give --dt or --fps")
+        if times[0]:
+            raise ValueError("the first frames are lost, so give both rates, with --dt or --fps")
         return _one_to_one(rows, Clock.of(times), use_frames=frames.timed, notes=notes)
-    if frames.stamped and log.times is not None and _overlap(log.times, frames.times):
-        offset += float(frames.times[0] - log.times[0])
-    shots = Clock.of(times + offset)
+    lead = log.lead
+    if (
+        frames.start is not None
+        and log.times is not None
+        and _overlap(log.times, frames.start + times)
+    ):
+        offset, lead = offset + frames.start - float(log.times[0]), 0.0
+    shots = Clock.of(times + offset - lead)
+    if not (offset or settings.fps or frames.start is not None) and _is_mislabelled(shots, rows):
+        notes.append(
+            f"{counted(len(times), 'frame')}, one for each row, so taken to be shot at the log's "
+            f"{1 / rows.period:.4g} a second; --fps {1 / shots.period:.4g} trusts the video instead"
+        )
+        return rows, Clock.of(np.append(rows.times, rows.times[-1] + rows.period)[: len(times)])
     start = f"{abs(offset):.6g} s {'after' if offset > 0 else 'before'}" if offset else "with"
     notes.append(
         f"{counted(len(times), 'frame')} at {1 / shots.period:.4g} a second over "
@@ -58,6 +77,22 @@ def choose_instants(
         instants = rows.instants()
         return instants[np.searchsorted(instants, start) % stride :: stride], dt
     return even_instants((start + 1e-6 * dt) % dt - 1e-6 * dt, rows.times[-1], dt), dt
+
+
+def _is_mislabelled(shots: Clock, rows: Clock) -> bool:
+    """Whether one loop saved a frame and a row each turn, at other than the video's stated rate.
+
+    Such a video's stamps are even. Clocks that ran apart would differ in their counts instead.
+    """
+    surplus, shared = (
+        abs(len(shots.times) - len(rows.times)),
+        min(len(shots.times), len(rows.times)),
+    )
+    even = np.abs(np.diff(shots.times) / shots.period - 1).max() < 0.25
+    if surplus > 1 or shared < 10 or not even:
+        return False
+    drift = shots.times[:shared] - shots.times[0] - rows.times[:shared]
+    return bool(np.abs(drift).max() > (0.5 + 2 * surplus) * shots.period)
 
 
 def _first_change(times: Floats, inputs: Floats) -> float:

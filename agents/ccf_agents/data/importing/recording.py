@@ -9,9 +9,16 @@ from numpy.typing import NDArray
 
 from ccf_agents.data.arrays import Floats
 from ccf_agents.data.importing.alignment import choose_instants, common_clocks, log_clock
-from ccf_agents.data.importing.frames import Frames, Picture
+from ccf_agents.data.importing.frames import Frames
 from ccf_agents.data.importing.log import Log
-from ccf_agents.data.importing.resampling import Blend, Flags, locate, mean_inputs, split_runs
+from ccf_agents.data.importing.resampling import (
+    Blend,
+    Flags,
+    blend_values,
+    locate,
+    mean_inputs,
+    split_runs,
+)
 from ccf_agents.data.importing.settings import ImportSettings
 from ccf_agents.data.importing.timing import Clock
 from ccf_agents.data.rollouts import Rollouts
@@ -32,7 +39,7 @@ def assemble(
     rows, shots, inputs = log_clock(log, settings.dt, notes), None, log.inputs
     timed = log.times is not None or settings.dt is not None
     if frames:
-        rows, shots = common_clocks(log, rows, timed, frames, settings.offset[0], notes)
+        rows, shots = common_clocks(log, rows, timed, frames, settings, notes)
         timed = timed or frames.timed
         # The last row's input is held for one more period, which a frame may have seen.
         rows = replace(rows, times=np.append(rows.times, rows.times[-1] + rows.period))
@@ -42,16 +49,17 @@ def assemble(
     if shots:
         blend = _locate_frames(shots, instants, dt, settings, notes)
     else:
-        blend = _locate_outputs(log, rows, instants, settings.max_gap)
+        longest = settings.max_gap or rows.longest
+        blend = locate(rows.times, instants, longest, _SAME_INSTANT * rows.period)
+        outputs = blend_values(log.outputs, blend)
+        blend = blend._replace(known=blend.known & ~np.isnan(outputs).any(axis=1))
     usable = ~np.isnan(actions).any(axis=1) & blend.known[:-1] & blend.known[1:]
     usable &= np.abs(np.diff(instants) / dt - 1) <= 0.5
     kept, lengths = split_runs(usable)
     _report(usable, lengths, rows, shots, dt, notes)
     return Rollouts(
         observations=(
-            spill(_blend_frames(frames, blend, kept), scratch)
-            if frames
-            else _blend_outputs(log.outputs, blend)[kept]
+            spill(_blend_frames(frames, blend, kept), scratch) if frames else outputs[kept]
         ),
         actions=actions[usable],
         lengths=lengths,
@@ -100,22 +108,12 @@ def _locate_frames(
     return blend._replace(weight=np.rint(blend.weight)) if settings.nearest else blend
 
 
-def _locate_outputs(log: Log, rows: Clock, instants: Floats, max_gap: float | None) -> Blend:
-    blend = locate(rows.times, instants, max_gap or rows.longest, _SAME_INSTANT * rows.period)
-    present = ~np.isnan(_blend_outputs(log.outputs, blend)).any(axis=1)
-    return blend._replace(known=blend.known & present)
-
-
-def _blend_outputs(outputs: Floats, blend: Blend) -> Floats:
-    before, after, weight = outputs[blend.before], outputs[blend.before + 1], blend.weight[:, None]
-    mixed = (1 - weight) * before + weight * after
-    return np.where(weight == 0, before, np.where(weight == 1, after, mixed))
-
-
-def _blend_frames(frames: Frames, blend: Blend, kept: NDArray[np.intp]) -> Iterator[Picture]:
+def _blend_frames(
+    frames: Frames, blend: Blend, kept: NDArray[np.intp]
+) -> Iterator[NDArray[np.uint8]]:
     """A blend's error is second order in the frame period; the nearest frame's is first order."""
     for before, weight in zip(blend.before[kept], blend.weight[kept], strict=True):
-        first, second = frames.pictures.read(before), frames.pictures.read(before + 1)
+        first, second = frames.picture(before), frames.picture(before + 1)
         yield np.rint((1 - weight) * first + weight * second).astype(np.uint8)
 
 

@@ -28,6 +28,15 @@ def locate(times: Floats, instants: Floats, longest: float, near: float) -> Blen
     return Blend(before, np.where(on_sample, np.rint(weight), weight), on_sample | between)
 
 
+def blend_values(values: Floats, blend: Blend) -> Floats:
+    """Return (instants, signals). An instant on a sample does not see its neighbour's NaN."""
+    result = values[blend.before + (blend.weight == 1)]
+    mixed = np.flatnonzero((blend.weight > 0) & (blend.weight < 1))
+    weight = blend.weight[mixed, None]
+    result[mixed] = (1 - weight) * result[mixed] + weight * values[blend.before[mixed] + 1]
+    return result
+
+
 def mean_inputs(times: Floats, inputs: Floats, instants: Floats, near: float) -> Floats:
     """Return the mean input of each step, or NaN where some of it is unknown.
 

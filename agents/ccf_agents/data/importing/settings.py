@@ -23,13 +23,14 @@ class ImportSettings:
     time: str = "auto"
     """The log's time column: a name, a number, auto to find it, or none to ignore it."""
     time_unit: TimeUnit | None = None
-    """The unit of that column. Default: what its header says, else seconds."""
+    """The unit of that column. Default: what its header says, else seconds, unless that makes
+    an absurd step."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark, for logs in which 1,234 could mean either."""
     dt: float | None = None
     """Seconds between the rows of a log without times. With times, the step to resample to."""
     fps: float | None = None
-    """The frames' true rate: for a folder of frames, or for a video saved in slow motion."""
+    """The frames' true rate: for a folder, a TIFF stack, or a video that misstates it."""
     offset: tuple[float, ...] = (0.0,)
     """Seconds from the log's first row to the first frame: one value, or one a recording."""
     max_gap: float | None = None
@@ -45,6 +46,9 @@ class ImportSettings:
     """Keep one observation in this many, and average the inputs between those kept."""
     action_bounds: tuple[float, float] | None = None
     """The lowest and highest input that a controller may use. Default: the range seen."""
+    action_timing: Literal["before", "after"] | None = None
+    """For npz: whether row t's action came before its observation, and led to it, or after.
+    Default: after, unless the first row of each episode holds a placeholder."""
 
     def __post_init__(self) -> None:
         for name, limit in (("inputs", MAX_INPUTS), ("outputs", MAX_SIGNALS)):
@@ -73,6 +77,10 @@ class ImportSettings:
             raise ValueError(f"time_unit must be one of {list(SECONDS)}, not {self.time_unit!r}")
         if self.decimal not in (None, "point", "comma"):
             raise ValueError(f'decimal must be "point" or "comma", not {self.decimal!r}')
+        if self.action_timing not in (None, "before", "after"):
+            raise ValueError(
+                f'action_timing must be "before" or "after", not {self.action_timing!r}'
+            )
         if self.crop is not None:
             if len(self.crop) != 4:
                 raise ValueError(f"crop must be (left, top, width, height), not {self.crop!r}")

@@ -2,11 +2,12 @@
 
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ccf_agents.data.importing.frames import VIDEO_SUFFIXES
+from ccf_agents.data.importing.pictures import is_tiff, picture_files
+from ccf_agents.data.importing.video import is_video
 from ccf_agents.data.minari_format import dataset_folder, is_dataset
 from ccf_agents.data.wording import counted
 from ccf_agents.storage import PathLike
@@ -43,20 +44,25 @@ def find_sources(names: Sequence[PathLike]) -> list[Source]:
     return filmed + [source for source in found if source.kind not in ("frames", "log")]
 
 
+def files_read(names: Sequence[PathLike]) -> Iterator[Path]:
+    """Yield every file that importing these reads, with the logs that are found unnamed."""
+    for source in find_sources(names):
+        yield from source.path.glob("data/**/*") if source.kind == "minari" else [source.path]
+        if source.frames:
+            yield from picture_files(source.frames) if source.frames.is_dir() else [source.frames]
+
+
 def _kind(path: Path) -> Kind:
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
     if path.is_dir():
         return "minari" if is_dataset(path) else "frames"
-    suffix = path.suffix.lower()
-    if suffix == ".gif":
-        raise ValueError(f"{path}: a GIF merges frames and rounds their times; use the video")
-    if suffix in VIDEO_SUFFIXES:
-        return "frames"
-    if suffix == ".npz":
+    if path.suffix.lower() == ".npz":
         return "npz"
     with path.open("rb") as file:
-        return "rollouts" if file.read(9)[4:] == b"\0\0\0\0{" else "log"
+        if file.read(9)[4:] == b"\0\0\0\0{":
+            return "rollouts"
+    return "frames" if is_tiff(path) or is_video(path) else "log"
 
 
 def _log_beside(video: Path) -> Path:

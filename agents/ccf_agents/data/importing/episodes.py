@@ -1,0 +1,229 @@
+"""Find the episodes in the arrays of an npz file, in our layout and in those that people save."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.data.arrays import as_numbers, as_vectors
+from ccf_agents.data.importing.resampling import Flags, split_runs
+from ccf_agents.data.importing.settings import SECONDS, ImportSettings
+from ccf_agents.data.importing.units import assumed_unit
+from ccf_agents.data.npz_format import OWN, load_npz
+from ccf_agents.limits import MAX_INPUTS
+
+Arrays = Mapping[str, NDArray[Any]]
+
+_OBSERVATIONS = ("observations", "observation", "obs", "frames", "images", "outputs", "y", "image")
+_ACTIONS = ("actions", "action", "inputs", "u")
+_TERMINALS = ("terminals", "terminations", "terminated", "is_terminal", "dones", "done", "terminal")
+_ENDS = (*_TERMINALS, "timeouts", "truncations", "truncated", "is_last")
+_STARTS = ("is_first", "episode_starts", "episode_start")
+_NUMBERS = ("episode", "episode_id", "episode_index")
+_TIMES = ("time", "times", "t", "timestamps")
+_USEFUL = {*_OBSERVATIONS, *_ACTIONS, *_ENDS, *_STARTS, *_NUMBERS, *_TIMES, *OWN}
+_USEFUL |= {"reward", "action_low", "action_high"}
+
+
+def read_npz(path: Path, settings: ImportSettings, notes: list[str]) -> dict[str, Any]:
+    """Return the fields of `Rollouts`, with pictures of any depth. Pickles are never loaded."""
+    arrays = load_npz(path, [*settings.inputs, *settings.outputs], _USEFUL)
+    observations = _pick(arrays, settings.outputs, _OBSERVATIONS, "--outputs")
+    actions = as_numbers("actions", _pick(arrays, settings.inputs, _ACTIONS, "--inputs"))
+    if not (observations.ndim and actions.ndim and actions.size):
+        raise ValueError("its observations and actions must be arrays with a row a step")
+    if "lengths" in arrays and len(actions) != len(observations):
+        fields = {name: arrays.get(name) for name in ("lengths", "rewards", "states")}
+        fields["terminated"] = arrays.get("terminated", np.zeros(arrays["lengths"].shape, bool))
+        fields |= {"observations": observations, "actions": actions}
+    else:
+        fields = _cut(_Grid(arrays, observations, actions, notes), settings.action_timing, notes)
+    seen = fields["actions"] = as_vectors("actions", fields["actions"])
+    fields["action_bounds"] = seen.min(axis=0), seen.max(axis=0)
+    if "action_low" in arrays and "action_high" in arrays:
+        fields["action_bounds"] = arrays["action_low"], arrays["action_high"]
+    names = {key: arrays[key].tolist() for key in ("input_names", "output_names") if key in arrays}
+    return {**fields, **names, "dt": _step_seconds(arrays, settings, notes)}
+
+
+class _Grid:
+    """The arrays as (runs, rows, ...), whether runs are stacked or there is one."""
+
+    def __init__(
+        self, arrays: Arrays, observations: NDArray[Any], actions: NDArray[Any], notes: list[str]
+    ) -> None:
+        self.arrays, self.stacked = arrays, _is_stacked(observations, actions)
+        notes.append(f"the first axis is {'the episode' if self.stacked else 'time'}")
+        self.observations = observations if self.stacked else observations[None]
+        self.actions = actions if self.stacked else actions[None]
+        self.runs, self.rows = (*self.observations.shape, 0)[:2]
+        if self.actions.shape[:2] not in ((self.runs, self.rows), (self.runs, self.rows - 1)):
+            counts = [
+                " x ".join(map(str, a.shape[: 1 + self.stacked])) for a in (observations, actions)
+            ]
+            raise ValueError(
+                f"it has {counts[0]} observations and {counts[1]} actions; one run has as many "
+                "actions or one fewer, and several need an array of their `lengths`"
+            )
+
+    def get(self, name: str, rows: int) -> NDArray[Any] | None:
+        """Return an array if it has a row for each observation, or at least so many `rows`."""
+        if name not in self.arrays:
+            return None
+        array = self.arrays[name] if self.stacked else self.arrays[name][None]
+        fits = array.ndim > 1 and len(array) == self.runs and rows <= array.shape[1] <= self.rows
+        return array if fits else None
+
+    def columns(self, names: Sequence[str]) -> list[NDArray[Any]]:
+        """Return those of these arrays that hold one value a row, as (runs, rows)."""
+        found = [array for name in names if (array := self.get(name, self.rows - 1)) is not None]
+        return [a.reshape(a.shape[:2]) for a in found if a.size == self.runs * a.shape[1]]
+
+    def firsts(self) -> Flags:
+        """Mark the rows that begin an episode, by every sign that the file gives."""
+        first = np.zeros((self.runs, self.rows + 1), bool)
+        first[:, 0] = True
+        for flags in self.columns(_ENDS):
+            # A flag on the last of one action fewer ends the episode at the last observation.
+            first[:, 1 : flags.shape[1]] |= flags[:, :-1] != 0
+        for flags in self.columns(_STARTS):
+            first[:, : flags.shape[1]] |= flags != 0
+        for numbers in self.columns(_NUMBERS):
+            first[:, 1 : numbers.shape[1]] |= numbers[:, 1:] != numbers[:, :-1]
+        for times in self.columns(_TIMES):
+            first[:, 1 : times.shape[1]] |= times[:, 1:] < times[:, :-1]
+        if not self.stacked and (lengths := self.arrays.get("lengths")) is not None:
+            if lengths.dtype.kind not in "iu" or lengths.min() < 0 or lengths.sum() != self.rows:
+                raise ValueError(f"its lengths must add up to its {self.rows} rows")
+            first[0, np.cumsum(lengths)] = True
+        return first[:, :-1]
+
+
+def _cut(grid: _Grid, timing: str | None, notes: list[str]) -> dict[str, Any]:
+    """Keep the steps between two rows of one episode."""
+    first = grid.firsts()
+    last = np.roll(first, -1, axis=1)
+    usable = ~last.ravel()[:-1]
+    if not usable.any():
+        raise ValueError("none of its episodes has two observations")
+    kept, lengths = split_runs(usable)
+    leading = _actions_lead(grid, first, last, timing, notes)
+
+    def steps(array: NDArray[Any], lead: bool) -> NDArray[Any]:
+        return array[~first] if lead else array[~last[:, : array.shape[1]]]
+
+    def frames(array: NDArray[Any]) -> NDArray[Any]:
+        flat = array.reshape(first.size, *array.shape[2:])
+        return flat if len(kept) == len(flat) else flat[kept]
+
+    states, rewards = grid.get("states", grid.rows), grid.get("rewards", grid.rows - 1)
+    for name, array in (("states", states), ("rewards", rewards)):
+        if array is None and name in grid.arrays:
+            raise ValueError(
+                f"its {name} must have a row a step, not shape {grid.arrays[name].shape}"
+            )
+    rewards = next(iter(grid.columns(["reward"])), None) if rewards is None else rewards
+    if rewards is not None:
+        # Dreamer keeps the reward that came with a frame, whichever action it keeps.
+        came = _is_marked(grid) and _blank(rewards, first) and not _blank(rewards, last)
+        rewards = steps(rewards, rewards.shape[1] == grid.rows and (leading or came))
+    return {
+        "observations": frames(grid.observations),
+        "actions": steps(grid.actions, leading),
+        "lengths": lengths,
+        "terminated": _terminated(grid, last & ~first, leading),
+        "rewards": rewards,
+        "states": None if states is None else frames(states),
+    }
+
+
+def _actions_lead(
+    grid: _Grid, first: Flags, last: Flags, timing: str | None, notes: list[str]
+) -> bool:
+    """Whether row t holds the action that led to its observation. One end has a placeholder."""
+    if grid.actions.shape[1] < grid.rows:
+        return False
+    if timing:
+        return timing == "before"
+    at_first, at_last = (_blank(grid.actions, rows & ~(first & last)) for rows in (first, last))
+    if _is_marked(grid) and at_first and at_last:
+        raise ValueError(
+            "its episodes begin and end with an action of zero, so row t may hold the action "
+            "before observation t or after it; pass --action-timing before or after"
+        )
+    if at_first and (_is_marked(grid) or np.isnan(grid.actions[first]).all()):
+        notes.append("row t holds the action that led to observation t (--action-timing)")
+        return True
+    if not at_last and (at_first or _is_marked(grid)):
+        notes.append("took row t for the action after observation t (--action-timing)")
+    return False
+
+
+def _is_marked(grid: _Grid) -> bool:
+    """Whether rows are dm_env's time steps, as Dreamer, DrQ and RLDS save them."""
+    return bool({"is_first", "is_last", "discount"} & set(grid.arrays))
+
+
+def _blank(array: NDArray[Any], rows: Flags) -> bool:
+    return not np.nan_to_num(array[rows[:, : array.shape[1]]]).any()
+
+
+def _terminated(grid: _Grid, ends: Flags, leading: bool) -> Flags:
+    """As in D4RL, a flag may tell of the step after its row, whose result is not in the file."""
+    flags = np.zeros(ends.shape, bool)
+    name = next((name for name in _TERMINALS if name in grid.arrays), "")
+    if column := grid.columns([name]):
+        if column[0].shape == ends.shape and (leading or name == "is_terminal"):
+            flags = column[0] != 0
+        elif grid.stacked:
+            flags[:, -1] = column[0][:, -1]
+    elif name and grid.stacked and grid.arrays[name].shape == (grid.runs,):
+        flags[:, -1] = grid.arrays[name]
+    return flags[ends]
+
+
+def _pick(arrays: Arrays, asked: Sequence[str], usual: Sequence[str], flag: str) -> NDArray[Any]:
+    names = list(asked) or [name for name in usual if name in arrays][:1]
+    if not names or not all(name in arrays for name in names):
+        wanted = " or ".join(map(repr, [n for n in names if n not in arrays] or usual[:1]))
+        raise ValueError(f"it has no array {wanted}; choose {flag} from {', '.join(arrays)}")
+    if len(names) == 1:
+        return arrays[names[0]]
+    if len({arrays[name].shape[:1] for name in names}) > 1:
+        raise ValueError(f"the arrays {', '.join(names)} differ in length")
+    return np.hstack([as_vectors(name, arrays[name]) for name in names])
+
+
+def _is_stacked(observations: NDArray[Any], actions: NDArray[Any]) -> bool:
+    if actions.ndim != 2 or observations.ndim < 2 or len(observations) != len(actions):
+        return actions.ndim > 2
+    steps = actions.shape[1]
+    if observations.shape[1] != steps + 1:
+        return observations.ndim == 5
+    if observations.ndim == 2 and 8 < steps <= MAX_INPUTS:
+        raise ValueError(
+            f"actions of shape {actions.shape} may be episodes of one input or steps of {steps}; "
+            "save them as (episodes, steps, inputs)"
+        )
+    return observations.ndim > 2 or steps > MAX_INPUTS
+
+
+def _step_seconds(arrays: Arrays, settings: ImportSettings, notes: list[str]) -> float | None:
+    if "dt" in arrays:
+        if arrays["dt"].size != 1:
+            raise ValueError(f"its dt must be one number, not shape {arrays['dt'].shape}")
+        return float(arrays["dt"].item())
+    name = next((name for name in _TIMES if name in arrays and arrays[name].size > 1), None)
+    if name is None:
+        return None
+    times = as_vectors(name, arrays[name].ravel())[:, 0]
+    intervals = np.diff(times)
+    intervals = intervals[intervals > 0]  # Time starts again with each episode.
+    if not intervals.size or np.abs(intervals / np.median(intervals) - 1).max() > 0.25:
+        raise ValueError(f"its {name!r} is unevenly spaced; import it as CSV, which is resampled")
+    unit = settings.time_unit or (
+        "s" if settings.dt else assumed_unit(f"its {name!r}", times, notes)
+    )
+    return float(f"{intervals.mean() * SECONDS[unit]:.7g}")

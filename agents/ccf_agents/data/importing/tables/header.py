@@ -1,0 +1,143 @@
+"""Find the table in a file, its header, and the columns that were asked for."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ccf_agents.data.importing.tables.cells import is_missing, is_text, is_value
+from ccf_agents.data.importing.tables.table import HEAD_LINES, Row, Table
+from ccf_agents.data.importing.tables.text import text_tables
+from ccf_agents.data.importing.tables.workbooks import mat_tables, sheet_tables
+from ccf_agents.limits import MAX_LOG_BYTES
+
+_UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|/\s*\w{1,4}| in \w{1,4})$")
+
+
+class Header(NamedTuple):
+    """Where a table begins. Without a row of names, columns are called "column 1" and so on."""
+
+    table: Table
+    line: int
+    names: list[str]
+
+    def column(self, wanted: str) -> int:
+        """Return the index of a column given by name, or else by number from 1."""
+        found = _matches(self.names, wanted)
+        if len(found) > 1:
+            numbers = " and ".join(str(index + 1) for index in found)
+            raise ValueError(f"columns {numbers} are all called {wanted!r}; give a number instead")
+        if found:
+            return found[0]
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(self.names):
+            return int(wanted) - 1
+        raise ValueError(f"it has no column {wanted!r}; {self.listing()}")
+
+    def listing(self) -> str:
+        """Name the columns, for an error message."""
+        shown = ", ".join(repr(name[:40]) for name in self.names[:20])
+        return f"its columns are {shown}{', ...' * (len(self.names) > 20)}"
+
+
+def find_header(path: Path, wanted: Sequence[str], notes: list[str]) -> Header:
+    """Return the header that has the `wanted` names above numbers, else the likeliest one."""
+    tables = sorted(_tables(path), key=lambda table: -_share_of_values(table.head))
+    if not tables:
+        raise ValueError("it is empty")
+    names = [name for name in wanted if not name.isdecimal()]
+    named = [(*found, table) for table in tables if (found := _named_row(table.head, names))]
+    if named:
+        _, row, table = max(named, key=lambda candidate: candidate[0] > 0)
+        header = Header(table, row.line, row.cells)
+    else:
+        header = _guess(tables[0])
+    if header.table.sheet and len(tables) > 1:
+        notes.append(f"read sheet {header.table.sheet!r}, and no other")
+    return header
+
+
+def _tables(path: Path) -> list[Table]:
+    if (size := path.stat().st_size) > MAX_LOG_BYTES:
+        raise ValueError(f"it has {size:,} bytes; the limit for a log is {MAX_LOG_BYTES:,}")
+    with path.open("rb") as file:
+        opening = file.read(128)
+    if opening.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return sheet_tables(path)
+    if b"MAT-file" in opening[:20] or (path.suffix.lower() == ".mat" and b"\0" in opening):
+        return mat_tables(path)
+    return text_tables(path)
+
+
+def _share_of_values(rows: list[Row]) -> float:
+    cells = sum(not is_missing(c) for row in rows[-50:] if not row.comment for c in row.cells)
+    return sum(row.values() for row in rows[-50:]) / (cells + 1)
+
+
+def _named_row(rows: list[Row], names: Sequence[str]) -> tuple[int, Row] | None:
+    """Titles and notes may use the names too: take the row with the most values beneath it."""
+    scored = []
+    for index, row in enumerate(rows if names else ()):
+        if all(_matches(row.cells, name) for name in names) and row.values() < len(row.cells):
+            below = [other for other in rows[index + 1 : index + 6] if not other.comment]
+            score = sum(other.values() for other in below if len(other.cells) <= len(row.cells))
+            scored.append((score, row))
+    if not scored:
+        return None
+    score, best = max(scored, key=lambda pair: pair[0])
+    return score, next(row for _, row in scored if row.cells == best.cells)
+
+
+def _guess(table: Table) -> Header:
+    """Take the first row as wide as the table, of the rows of names just above its numbers."""
+    rows = table.head
+    shapes = [(len(row.cells), row.values()) for row in rows]
+    common = Counter(shape for shape in shapes if shape[1]).most_common(1)
+    if not common:
+        raise ValueError(f"it has no rows of numbers in its first {HEAD_LINES:,} lines")
+    width, start = common[0][0][0], shapes.index(common[0][0])
+    typical = rows[start]
+    while start and _is_data(rows[start - 1], typical):
+        start -= 1
+    for row in rows[max(start - 2, 0) : start]:
+        if len(row.cells) >= width and _is_names(row, typical):
+            return Header(table, row.line, row.cells)
+    return Header(table, rows[start].line - 1, [f"column {k + 1}" for k in range(width)])
+
+
+def _is_data(row: Row, typical: Row) -> bool:
+    """Such a row may have an empty cell, or an instrument's settings beside its numbers."""
+    held = [is_value(row.cell(k)) for k, cell in enumerate(typical.cells) if is_value(cell)]
+    mostly = 2 * row.values() > len(row.cells) or (all(held) and not row.comment)
+    return mostly and not _is_names(row, typical)
+
+
+def _is_names(row: Row, typical: Row) -> bool:
+    """Channels may go by their numbers, as in "x-axis,1,2"."""
+    if not row.values():
+        return all(cell or not is_value(typical.cell(k)) for k, cell in enumerate(row.cells) if k)
+    numbers = [cell for cell in row.cells if is_value(cell)]
+    channels = all(re.fullmatch(r"\d\d?", cell) for cell in numbers) and numbers == sorted(
+        set(numbers), key=int
+    )
+    return channels and is_text(row.cells[0]) and is_value(typical.cells[0])
+
+
+def _matches(names: Sequence[str], wanted: str) -> list[int]:
+    """Match exactly; failing that, ignore case and spacing; failing that, a unit too."""
+    plain = _plain(wanted)
+    words = [(k, name) for k, name in enumerate(names) if plain and not is_value(name)]
+    return (
+        [k for k, name in enumerate(names) if name == wanted]
+        or [k for k, name in words if _plain(name) == plain]
+        or [k for k, name in words if _plain(_UNIT.sub("", _normal(name))) == plain]
+    )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_'\"′-]+", "", _normal(name).casefold())
+
+
+def _normal(name: str) -> str:
+    return unicodedata.normalize("NFKC", name)

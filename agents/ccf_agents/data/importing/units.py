@@ -1,0 +1,59 @@
+"""Units of time: as headers name them, and where nothing does."""
+
+import re
+
+import numpy as np
+
+from ccf_agents.data.arrays import Floats
+from ccf_agents.data.importing.settings import SECONDS
+
+_SPELLINGS = {
+    "ns": "ns nsec nanos nanosec nanosecond nanoseconds",
+    "us": "us μs usec micros microsecond microseconds",
+    "ms": "ms msec millis millisec millisecond milliseconds",
+    "s": "s sec secs second seconds",
+    "min": "min mins minute minutes",
+    "h": "h hr hrs hour hours",
+    "d": "day days",
+}
+UNIT_OF = {word: unit for unit, spellings in _SPELLINGS.items() for word in spellings.split()}
+_ABSURD_STEP = 200.0  # Seconds. Slower loggers keep to whole minutes that divide a day.
+
+
+def words(name: str) -> list[str]:
+    """Split "TimeUS" or "time_in_(ms)" into words, in lower case."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def stated_unit(label: str) -> str | None:
+    """Return the unit of time that a header names, if any."""
+    return next((UNIT_OF[word] for word in reversed(words(label)) if word in UNIT_OF), None)
+
+
+def unit_by_size(times: Floats) -> str:
+    """Unix times show their unit by their size. Anything else is taken for seconds."""
+    size = np.nanmax(np.abs(times), initial=0)
+    return next((unit for unit in ("ns", "us", "ms") if 1e9 <= size * SECONDS[unit] < 1e10), "s")
+
+
+def assumed_unit(name: str, times: Floats, notes: list[str]) -> str:
+    """Return the unit of times that state none; but ask for it if the step would be absurd."""
+    unit, known = unit_by_size(times), times[~np.isnan(times)]
+    intervals = np.abs(np.diff(known))
+    if not intervals.any():
+        return unit
+    tick = float(np.median(intervals[intervals > 0]))
+    step = tick * SECONDS[unit]
+    if 36526 < known[0] < 73050 and np.median(intervals) < 9e-4:
+        # Days of the years 2000 to 2099, or seconds since midnight at over a kilohertz.
+        raise ValueError(f"{name} may be a spreadsheet's dates; pass --time-unit d or s")
+    minutes = max(round(step / 60), 1)
+    if step >= _ABSURD_STEP and (abs(step - 60 * minutes) > 1 or 1440 % minutes):
+        raise ValueError(
+            f"{name} has no unit, and rises by {tick:,.0f} a row, which would make steps of "
+            f"{step:,.0f} s; pass --time-unit ns, us, ms or s"
+        )
+    if step >= 2 or step < 1e-5:
+        notes.append(f"{name} has no unit; took its step for {step:.6g} s (--time-unit)")
+    return unit
