@@ -127,3 +127,15 @@ def test_unbounded_actions_need_bounds(accumulator):
 def test_bad_arguments_are_refused(accumulator, arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         collect(**{"env": accumulator(), **arguments})
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_infos_as_a_list_give_the_same_rollouts(accumulator, assert_same, mode):
+    def make():
+        env = accumulator(ends_above=4)
+        return gym.wrappers.TransformObservation(env, np.copy, env.observation_space)
+
+    plain, inner = (SyncVectorEnv([make] * 3, autoreset_mode=mode) for _ in range(2))
+    listed = collect(gym.wrappers.vector.DictInfoToList(inner), steps=60)
+    assert_same(listed, collect(plain, steps=60))
+    np.testing.assert_array_equal(listed.states, 2 * listed.observations)

@@ -70,6 +70,41 @@ def test_bad_input_is_one_line(ccf, command, message):
     assert sorted(path.name for path in Path().iterdir()) == ["log.csv", "sample"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+@pytest.mark.parametrize("spelling", ["{}", "./absent/../{}", "soft.npz", "hard.npz", "here/{}"])
+@pytest.mark.parametrize(
+    ("command", "source"),
+    [
+        (("import", *LOG), "log.csv"),
+        (("import", "log", "--inputs", "u"), "log.csv"),
+        (("import", "log", "--inputs", "u"), "log/1.png"),
+        (("import", "dataset"), "dataset/data/metadata.json"),
+        (("export", "sample.npz"), "sample.npz"),
+        (("collect", "CCF-MassSpring-v0", "--policy", "sample"), "sample"),
+        (("fit", "sample"), "sample"),
+        (("report", "log.csv", "sample"), "sample"),
+    ],
+)
+def test_no_command_writes_over_what_it_reads(ccf, command, source, spelling):
+    for name in ("log/1.png", "dataset/data/metadata.json", "sample.npz"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text("mine")
+    Path("soft.npz").symlink_to(source)
+    Path("hard.npz").hardlink_to(source)
+    Path("here").symlink_to(".")
+    before = Path(source).read_bytes()
+    status, printed = ccf(*command, "--out", spelling.format(source), "--overwrite")
+    assert (status, Path(source).read_bytes()) == (1, before)
+    assert "is one of the sources" in printed
+
+
+def test_export_does_not_replace_a_folder_that_holds_its_source(ccf):
+    ccf("export", "sample", "--out", "dataset")
+    source = Path("sample").rename("dataset/sample")
+    assert "holds one of the sources" in ccf("export", source, "--out", "dataset", "--overwrite")[1]
+    assert source.exists()
+
+
 def test_a_missing_extra_names_its_install_command(ccf, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     Path("log.mp4").touch()

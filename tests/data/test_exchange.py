@@ -106,6 +106,50 @@ def test_npz_layouts(read, arrays, options, lengths):
         np.testing.assert_array_equal(episode.actions, -episode.observations[:-1])
 
 
+FIRST = np.isin(Y, [0, 5, 8])
+LAST = np.roll(FIRST, -1)
+LED = np.where(FIRST, 0, Y)  # Row t holds the action that led to observation t, which is t.
+TAKEN = np.where(LAST, 0, Y + 1)
+
+
+@pytest.mark.parametrize("stacked", [False, True])
+@pytest.mark.parametrize(
+    ("arrays", "options"),
+    [
+        ({"action": LED, "reward": -LED, "is_first": FIRST, "is_last": LAST}, {}),
+        ({"action": LED, "reward": -LED, "is_first": FIRST}, {}),
+        ({"action": LED, "reward": -LED, "is_last": LAST[:, None]}, {}),
+        ({"action": np.where(FIRST, np.nan, Y), "reward": -LED, "done": LAST}, {}),
+        ({"action": Y, "reward": -Y, "done": LAST}, {"action_timing": "before"}),
+        ({"action": TAKEN, "reward": -TAKEN, "is_first": FIRST, "is_last": LAST}, {}),
+        ({"action": TAKEN, "reward": -LED, "is_first": FIRST}, {}),
+        ({"action": Y + 1, "rewards": -Y - 1, "done": LAST}, {}),
+        ({"action": Y + 1, "rewards": -Y - 1, "episode_starts": FIRST}, {}),
+        ({"action": Y + 1, "rewards": -Y - 1, "episode": FIRST.cumsum()}, {}),
+        ({"action": Y + 1, "rewards": -Y - 1, "t": np.r_[:5, :3, :4]}, {}),
+    ],
+)
+def test_no_step_crosses_an_episode_and_each_has_its_own_action(read, arrays, options, stacked):
+    arrays = {**arrays, "obs": Y[:, None], "action": arrays["action"][:, None]}
+    rollouts = read(
+        {k: np.stack([v, v]) for k, v in arrays.items()} if stacked else arrays, **options
+    )
+    assert rollouts.lengths.tolist() == [4, 2, 3] * (1 + stacked)
+    assert rollouts.observations.ravel().tolist() == Y.tolist() * (1 + stacked)
+    assert rollouts.actions.ravel().tolist() == Y[~FIRST].tolist() * (1 + stacked)
+    np.testing.assert_array_equal(rollouts.rewards, -rollouts.actions.ravel())
+
+
+def test_a_terminal_frame_ends_its_episode_for_good(read):
+    rollouts = read({"obs": Y, "action": LED, "is_first": FIRST, "is_terminal": Y == 7})
+    assert rollouts.terminated.tolist() == [False, True, False]
+
+
+def test_a_run_from_rest_is_not_taken_for_leading_actions(read):
+    assert read({"y": Y, "u": U}).actions.ravel().tolist() == U[:-1].tolist()
+    assert read({"y": Y, "u": U, "t": 20_000 * Y}, time_unit="us").dt == 0.02
+
+
 def test_ready_episodes_are_subsampled(read):
     rollouts = read({"y": Y, "u": U, "rewards": Y, "t": Y / 10}, subsample=3)
     assert (rollouts.observations.ravel().tolist(), rollouts.rewards[1]) == ([0, 3, 6, 9], 12)
@@ -119,6 +163,8 @@ def test_ready_episodes_are_subsampled(read):
         ({"th": Y, "u": U}, "choose --outputs from th, u"),
         ({"y": np.array([[1], [1, 2]], dtype=object), "u": U}, "pickled"),
         ({"y": Y, "u": U[:5]}, "12 observations and 5 actions"),
+        ({"y": Y, "u": LED * ~LAST, "is_first": FIRST}, "pass --action-timing"),
+        ({"y": Y, "u": U, "t": 20_000 * Y}, "pass --time-unit"),
         ({"y": Y, "u": U, "t": Y**2}, "unevenly spaced"),
         ({"y": np.zeros((5, 21)), "u": np.zeros((5, 20))}, "may be episodes"),
     ],

@@ -129,6 +129,24 @@ def test_a_disk_that_fills_while_saving_leaves_the_old_file_whole(tmp_path):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [WHOLE]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs locks")
+def test_what_a_killed_writer_leaves_is_cleared_and_a_live_ones_is_not(sample, tmp_path):
+    script = (
+        "import sys; from ccf_agents.storage import atomic_write\n"
+        "with atomic_write(sys.argv[1]) as file: file.write_text('half'); input('\\n')"
+    )
+    command = [sys.executable, "-c", script, tmp_path / "killed"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        sample.save(tmp_path / "a")
+        assert [file.read_text() for file in tmp_path.glob(".*/*")] == ["half"]
+        writer.kill()
+    for name in (".old.0123abcd.tmp.rollouts", ".mine.tmp"):
+        (tmp_path / name).touch()
+    sample.save(tmp_path / "b")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".mine.tmp", "a", "b"]
+
+
 def test_a_full_disk_is_noticed_before_writing(sample, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100))
     with pytest.raises(OSError, match="No space left"):

@@ -38,7 +38,7 @@ class Contrast:
             return pictures
         black, white = self._usual_scale() or self._stretched_scale()
         shades = np.nan_to_num((pictures - np.float64(black)) * (255 / (white - black)))
-        return np.rint(shades.clip(0, 255)).astype(np.uint8)
+        return np.asarray(np.rint(shades.clip(0, 255)), np.uint8)
 
     def notes(self) -> list[str]:
         """Say how the pictures were scaled, unless that was as usual for their type."""

@@ -34,6 +34,7 @@ def read_npz(path: Path, settings: ImportSettings, notes: list[str]) -> dict[str
     actions = as_numbers("actions", _pick(arrays, settings.inputs, _ACTIONS, "--inputs"))
     if not (observations.ndim and actions.ndim and actions.size):
         raise ValueError("its observations and actions must be arrays with a row a step")
+    fields: dict[str, Any]
     if "lengths" in arrays and len(actions) != len(observations):
         fields = {name: arrays.get(name) for name in ("lengths", "rewards", "states")}
         fields["terminated"] = arrays.get("terminated", np.zeros(arrays["lengths"].shape, bool))
@@ -44,8 +45,9 @@ def read_npz(path: Path, settings: ImportSettings, notes: list[str]) -> dict[str
     fields["action_bounds"] = seen.min(axis=0), seen.max(axis=0)
     if "action_low" in arrays and "action_high" in arrays:
         fields["action_bounds"] = arrays["action_low"], arrays["action_high"]
-    names = {key: arrays[key].tolist() for key in ("input_names", "output_names") if key in arrays}
-    return {**fields, **names, "dt": _step_seconds(arrays, settings, notes)}
+    for key in {"input_names", "output_names"} & set(arrays):
+        fields[key] = arrays[key].tolist()
+    return {**fields, "dt": _step_seconds(arrays, settings, notes)}
 
 
 class _Grid:
@@ -116,7 +118,7 @@ def _cut(grid: _Grid, timing: str | None, notes: list[str]) -> dict[str, Any]:
 
     def frames(array: NDArray[Any]) -> NDArray[Any]:
         flat = array.reshape(first.size, *array.shape[2:])
-        return flat if len(kept) == len(flat) else flat[kept]
+        return flat if kept.all() else flat[kept]
 
     states, rewards = grid.get("states", grid.rows), grid.get("rewards", grid.rows - 1)
     for name, array in (("states", states), ("rewards", rewards)):

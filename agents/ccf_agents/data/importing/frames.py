@@ -101,4 +101,6 @@ def _at_depth(picture: NDArray[Any], first: NDArray[Any], index: int) -> NDArray
     """Some programs save a picture in 8 bits instead of 16 where that loses nothing."""
     if "f" in (picture.dtype.kind, first.dtype.kind):
         raise ValueError(f"frame {index + 1} holds {picture.dtype}, but the first {first.dtype}")
-    return picture * np.uint16(257) if picture.dtype == np.uint8 else (picture >> 8).astype("u1")
+    if picture.dtype == np.uint8:
+        return np.asarray(picture * np.uint16(257))
+    return np.asarray(picture >> 8, np.uint8)

@@ -102,7 +102,7 @@ def _with_low_bytes(path: Path, image: Image.Image) -> NDArray[np.uint16]:
     """Of 16-bit colours Pillow keeps the high bytes; told the other byte order, the low ones."""
     with Image.open(path) as again:
         again.tile = [tile._replace(args=str(tile.args)[:-1] + "L") for tile in again.tile]
-        return _as_array(image).astype(np.uint16) << 8 | _as_array(again)
+        return np.asarray(_as_array(image).astype(np.uint16) << 8 | _as_array(again))
 
 
 def _deep_tiff_pages(path: Path) -> Generator[NDArray[Any], None, bool]:

@@ -108,9 +108,7 @@ def _locate_frames(
     return blend._replace(weight=np.rint(blend.weight)) if settings.nearest else blend
 
 
-def _blend_frames(
-    frames: Frames, blend: Blend, kept: NDArray[np.intp]
-) -> Iterator[NDArray[np.uint8]]:
+def _blend_frames(frames: Frames, blend: Blend, kept: Flags) -> Iterator[NDArray[np.uint8]]:
     """A blend's error is second order in the frame period; the nearest frame's is first order."""
     for before, weight in zip(blend.before[kept], blend.weight[kept], strict=True):
         first, second = frames.picture(before), frames.picture(before + 1)

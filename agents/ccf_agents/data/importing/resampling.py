@@ -20,6 +20,10 @@ class Blend(NamedTuple):
 
 def locate(times: Floats, instants: Floats, longest: float, near: float) -> Blend:
     """Place instants between samples at most `longest` apart, or on a sample `near` them."""
+    if np.array_equal(times, instants):  # As in most logs, however long.
+        before, weight = np.arange(len(times)), np.zeros(len(times))
+        before[-1], weight[-1] = len(times) - 2, 1
+        return Blend(before, weight, np.ones(len(times), bool))
     before = np.clip(np.searchsorted(times, instants, side="right") - 1, 0, len(times) - 2)
     late, early = instants - times[before], times[before + 1] - instants
     on_sample = np.minimum(np.abs(late), np.abs(early)) <= near
@@ -30,7 +34,7 @@ def locate(times: Floats, instants: Floats, longest: float, near: float) -> Blen
 
 def blend_values(values: Floats, blend: Blend) -> Floats:
     """Return (instants, signals). An instant on a sample does not see its neighbour's NaN."""
-    result = values[blend.before + (blend.weight == 1)]
+    result: Floats = values[blend.before + (blend.weight == 1)]
     mixed = np.flatnonzero((blend.weight > 0) & (blend.weight < 1))
     weight = blend.weight[mixed, None]
     result[mixed] = (1 - weight) * result[mixed] + weight * values[blend.before[mixed] + 1]
@@ -42,6 +46,8 @@ def mean_inputs(times: Floats, inputs: Floats, instants: Floats, near: float) ->
 
     inputs[i] is held from times[i] to times[i + 1]. A step within one row gets that row exactly.
     """
+    if np.array_equal(times, instants):
+        return inputs[: len(times) - 1]
     spot = locate(times, instants, np.inf, near)
     place = spot.before + spot.weight
     first, last = np.floor(place[:-1]).astype(int), np.ceil(place[1:]).astype(int)
@@ -59,8 +65,8 @@ def mean_inputs(times: Floats, inputs: Floats, instants: Floats, near: float) ->
     return np.where(known[:, None], means, np.nan)
 
 
-def split_runs(usable: Flags) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
-    """Return the instants that the runs of usable steps touch, and each run's length."""
+def split_runs(usable: Flags) -> tuple[Flags, NDArray[np.int64]]:
+    """Mark the instants that the runs of usable steps touch, and return each run's length."""
     edges = np.diff(usable.astype(np.int8), prepend=0, append=0)
     lengths = np.flatnonzero(edges < 0) - np.flatnonzero(edges > 0)
-    return np.flatnonzero(np.append(usable, False) | np.append(False, usable)), lengths
+    return np.append(usable, False) | np.append(False, usable), lengths

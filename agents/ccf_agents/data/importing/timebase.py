@@ -1,6 +1,7 @@
 """Find what times a log's rows: a column, a step in its preamble, or a terminal's stamps."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import polars as pl
 from ccf_agents.data.arrays import Floats
 from ccf_agents.data.importing.settings import SECONDS, ImportSettings
 from ccf_agents.data.importing.tables.body import Body
-from ccf_agents.data.importing.tables.cells import is_clock, refuse
+from ccf_agents.data.importing.tables.cells import is_clock, is_value, refuse
 from ccf_agents.data.importing.tables.clock import read_clock
 from ccf_agents.data.importing.units import UNIT_OF, assumed_unit, stated_unit, words
 
@@ -49,7 +50,8 @@ def time_column(body: Body, wanted: str) -> int | None:
     for column in range(len(header.names)):
         if column not in body.signals and _rank(body, column):
             found.setdefault(tuple(row.cell(column) for row in body.head[:50]), column)
-    columns = [k for cells, k in found.items() if any(cells) or _rank(body, k) > 1]
+    filled = {k: 2 * sum(map(is_value, cells)) > len(cells) for cells, k in found.items()}
+    columns = [k for k in filled if filled[k] or _rank(body, k) > 1]
     best = max((_rank(body, column) for column in columns), default=0)
     columns = [column for column in columns if _rank(body, column) == best]
     if len(columns) > 1:
@@ -60,7 +62,7 @@ def time_column(body: Body, wanted: str) -> int | None:
 
 def holds_clock(cells: pl.Series) -> bool:
     """Whether a time column holds times of day or dates, rather than numbers."""
-    return any(map(is_clock, cells.filter(cells != "").head(20)))
+    return any(map(is_clock, islice(filter(None, cells), 20)))
 
 
 def to_seconds(
@@ -73,7 +75,7 @@ def to_seconds(
         }
         scale = units.replace_strict(scales, default=None, return_dtype=pl.Float64)
         refuse(scale.is_null() & units.is_not_null(), "has no unit of time like the others")
-        return times * scale.to_numpy()
+        return np.asarray(times * scale.to_numpy())
     unit = given or _unit(body, column)
     counts = unit is None and (np.diff(times) == 1).mean() > 0.5
     if counts and (step := _stated_step(body)):

@@ -39,6 +39,8 @@ class Clock:
         # A long gap gets a few instants only: no step across it is kept.
         ticks = np.cumsum(np.clip(np.rint(np.diff(self.times) / self.period), 1, 1000))
         check_count("the number of steps", int(ticks[-1]), MAX_TRANSITIONS)
+        if ticks[-1] == len(ticks):
+            return self.times
         return np.interp(np.arange(ticks[-1] + 1), np.append(0, ticks), self.times)
 
 
@@ -59,6 +61,8 @@ def even_instants(start: float, end: float, dt: float) -> Floats:
 def order_rows(log: Log, filmed: bool, notes: list[str]) -> Log:
     """Return the rows that have a time, in strictly increasing order."""
     assert log.times is not None
+    if (np.diff(log.times) > 0).all():
+        return log
     if filmed and np.isnan(log.times[0]):
         raise ValueError(f"line {log.lines[0]} has no time, and the video is aligned to that row")
     keep = np.flatnonzero(~np.isnan(log.times))

@@ -17,6 +17,7 @@ _SPELLINGS = {
     "d": "day days",
 }
 UNIT_OF = {word: unit for unit, spellings in _SPELLINGS.items() for word in spellings.split()}
+_SAMPLE = 100_000
 _ABSURD_STEP = 200.0  # Seconds. Slower loggers keep to whole minutes that divide a day.
 
 
@@ -39,7 +40,7 @@ def unit_by_size(times: Floats) -> str:
 
 def assumed_unit(name: str, times: Floats, notes: list[str]) -> str:
     """Return the unit of times that state none; but ask for it if the step would be absurd."""
-    unit, known = unit_by_size(times), times[~np.isnan(times)]
+    unit, known = unit_by_size(times), times[~np.isnan(times)][:_SAMPLE]
     intervals = np.abs(np.diff(known))
     if not intervals.any():
         return unit

@@ -91,19 +91,16 @@ class Video:
 
     def _sound_frames(self, stream: Any, count: bool) -> Iterator[tuple[Any, bool]]:
         """Yield each frame, and whether it follows damage, which spreads until a key frame."""
-        av, places, spoilt = import_extra("av", "video"), 0, False
+        av, places, spoilt, keyed = import_extra("av", "video"), 0, False, True
         try:
-            for number, packet in enumerate(stream.container.demux(stream)):
-                if count and packet.size:
-                    packet.pts = number
-                try:
-                    frames = packet.decode()
-                except av.FFmpegError:
-                    frames, places, spoilt = [], places + (not spoilt), True
+            for frames, key, broken in _decoded(stream, count):
+                # Frames come out late, so a key frame mends only what was sent before it.
+                keyed = not broken and (keyed or key)
+                places, spoilt = places + (broken and not spoilt), spoilt or broken
                 for frame in frames:
                     if frame.is_corrupt:
                         places, spoilt = places + (not spoilt), True
-                    elif frame.key_frame or not spoilt:
+                    elif not spoilt or (frame.key_frame and keyed):
                         yield frame, spoilt
                         spoilt = False
         except av.FFmpegError:
@@ -115,6 +112,25 @@ class Video:
                 f"the video is damaged in {counted(places, 'place')}; dropped the frames from "
                 "there to the next key frame"
             )
+
+
+def _decoded(stream: Any, count: bool) -> Iterator[tuple[list[Any], bool, bool]]:
+    """For each packet, yield the frames that came out, whether it is a key, and whether broken."""
+    av, broken_at = import_extra("av", "video"), None
+    for number, packet in enumerate(stream.container.demux(stream)):
+        if count and packet.size:
+            packet.pts = number
+        # A transport stream reports a break up to two packets early. Before a key, it is a join.
+        if packet.is_keyframe or not packet.size:
+            broken_at = None
+        broken = number == broken_at
+        if packet.is_corrupt:
+            broken_at = number + 2
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            frames, broken = [], True
+        yield frames, packet.is_keyframe, broken
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from ccf_agents.data.importing.tables.header import Header
 from ccf_agents.data.importing.tables.table import BLANK, COMMENT, STRAY_QUOTE, Row, rows_of
 from ccf_agents.data.wording import counted
 
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|avg|min|max):?", re.IGNORECASE)
+_SUMMARY = r"(?i:(grand )?(totals?|sum|mean|average|avg|min|max):?)"
+_TAIL_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -47,24 +48,18 @@ class Body:
     def read(self, time: int | None, filmed: bool, notes: list[str]) -> pl.DataFrame:
         """Return the rows of data. Only the few that are not plainly numbers are looked at."""
         width, wanted = len(self.header.names), self.signals + ([] if time is None else [time])
-        start = self.head[0].line if self.head else self.header.table.head[-1].line + 1
-        cells = self.header.table.read(max([width, *(len(r.cells) for r in self.head)]) + 2)
-        cells = cells.slice(cells["line"].search_sorted(start))
-        cells = self._without_footer(cells, wanted, notes)
-        odd = cells.filter(
-            pl.any_horizontal(
-                *(~pl.col(str(k)).str.contains(f"^({LIKE_NUMBER}|$)") for k in wanted),
-                pl.all_horizontal(pl.col(str(k)) == "" for k in self.signals[:1] + wanted[-1:]),
-                pl.col("0").str.contains(f"^{COMMENT}"),
-                *(pl.col(name) != "" for name in cells.columns[width:] if name != "line"),
-            )
-        )
+        cells, odd, tail = self._sift(wanted)
+        last = self._last_line(cells["line"], odd, tail, wanted, notes)
+        cells = cells.head(cells["line"].search_sorted(last, side="right"))
+        odd = odd.filter(pl.col("line") <= last)
         if width == 1 and (blank := odd.filter(pl.col("0") == BLANK)["line"]).len():
             raise ValueError(
                 f"line {blank[0]} is blank, which in a log of one column may be a lost sample; "
                 "write nan there, or delete the line"
             )
-        skipped, restarts, messages = [], [], []
+        skipped: list[int] = []
+        restarts: list[int] = []
+        messages = []
         headings = [self.header.names, *(row.cells for row in self.units[:3])]
         for row in rows_of(odd):
             if row.cells in headings:
@@ -82,7 +77,6 @@ class Body:
                     "between numbers that have decimal commas"
                 )
         line = pl.col("line")
-        cells = cells.select("line", *dict.fromkeys(map(str, wanted)))
         if skipped or messages:
             cells = cells.filter(~line.is_in(skipped + [row.line for row in messages]))
         if restarts:
@@ -104,8 +98,20 @@ class Body:
             return None
         return 2 * sum(map(is_value, cells)) >= len(cells)
 
+    @cached_property
+    def _labels(self) -> set[str]:
+        return {row.cell(0) for row in self._below[:200] if row.values()}
+
+    @cached_property
+    def _preamble(self) -> list[str]:
+        """The labels of the settings above the header, which may come again with each segment."""
+        above = [row.cell(0) for row in self.header.table.head if row.line < self.header.line]
+        return [] if self._first_column is False else list(filter(is_text, above))
+
     def _is_labelled(self, row: Row) -> bool:
-        return bool(self._first_column) and is_text(row.cell(0))
+        """Whether a row begins with words where the others do not, or is nothing but words."""
+        alone = len(row.cells) == 1 and row.cells[0] not in self._labels
+        return (bool(self._first_column) or alone) and is_text(row.cell(0))
 
     def _begins_data(self, row: Row) -> bool:
         if not row.values():  # A row of NaN is a lost sample; one of dashes, a rule or no units.
@@ -119,7 +125,11 @@ class Body:
         """Words in place of a whole row are a message; in place of one number, an error."""
         stamp = "" if time is None else row.cell(time)
         cells = [row.cell(column) for column in self.signals]
-        if is_text(stamp):
+        if row.cell(0) in self._preamble:
+            return True
+        if re.fullmatch(r"\D+ \D+", row.cell(0)) and self._is_labelled(row):  # A sentence.
+            return 0 in (time, *self.signals) or not all(map(is_value, cells))
+        if is_text(stamp) or (re.search(r"\d [^\W\d]", stamp) and not any(cells)):
             return not (re.match(LIKE_NUMBER, stamp) and any(map(is_value, cells)))
         whole = max(self.signals) < len(row.cells) <= len(self.header.names)
         if whole and len(set(cells)) == 1 and " " not in cells[0]:  # As in "ERR,ERR".
@@ -129,28 +139,52 @@ class Body:
             return words and not any(map(is_value, cells))
         return self._is_labelled(row) and not whole
 
-    def _without_footer(
-        self, cells: pl.DataFrame, wanted: list[int], notes: list[str]
-    ) -> pl.DataFrame:
-        """Drop a last line that was cut short, then empty rows, totals and text such as "End"."""
-        end = len(cells)
-        if end > 1 and cells["line"][-1] == self.header.table.open_line:
-            *before, last = rows_of(cells.tail(200))
-            if last.cells and _is_cut(last, [row for row in before if row.values()], wanted):
-                notes.append(f"ignored line {last.line}, which is cut short")
-                end -= 1
-        labelled = bool(self.head and _SUMMARY.fullmatch(self.head[0].cell(0)))
-        filled = cells.head(end).select(pl.any_horizontal(pl.exclude("line") != "").arg_true())
-        ignored = []
-        for index in filled.to_series().reverse():
-            row = next(rows_of(cells.slice(index, 1)))
-            if row.values() and (labelled or not _SUMMARY.fullmatch(row.cells[0])):
+    def _sift(self, wanted: list[int]) -> tuple[pl.DataFrame, pl.DataFrame, list[Row]]:
+        """Return the wanted columns, the rows that are not plainly data, and the last rows."""
+        header, width = self.header, len(self.header.names)
+        start = self.head[0].line if self.head else header.table.head[-1].line + 1
+        numbers = pl.col(*dict.fromkeys(map(str, wanted)))
+        marked = pl.lit(False)
+        if 0 not in wanted:
+            marked = pl.col("0").str.contains(f"^({COMMENT}|{_SUMMARY}$)")
+            marked |= pl.col("0").is_in(self._preamble)
+        wide = pl.any_horizontal(False, pl.exclude("line", *map(str, range(width))) != "")
+        unparsed = pl.any_horizontal(
+            numbers.cast(pl.Float64, strict=False).fill_nan(None).is_null()
+        )
+        worded = pl.any_horizontal(~numbers.str.contains(f"^({LIKE_NUMBER}|$)"))
+        unsignalled = pl.all_horizontal(pl.col(*map(str, self.signals)) == "")
+        kept, odd, tail = [], [], pl.DataFrame()
+        for block in header.table.read(max([width, *(len(row.cells) for row in self.head)]) + 2):
+            block = block.slice(block["line"].search_sorted(start))
+            kept.append(block.select("line", numbers))
+            doubtful = block.filter(unparsed | marked | wide)  # Much quicker than the patterns.
+            odd.append(doubtful.filter(worded | unsignalled | marked | wide))
+            tail = pl.concat([tail, block.tail(_TAIL_ROWS)]).tail(_TAIL_ROWS)
+        return pl.concat(kept), pl.concat(odd), list(rows_of(tail))
+
+    def _last_line(
+        self,
+        lines: pl.Series,
+        odd: pl.DataFrame,
+        tail: list[Row],
+        wanted: list[int],
+        notes: list[str],
+    ) -> int:
+        """Leave out a line that was cut short, then empty rows, totals and text such as "End"."""
+        if tail and tail[-1].line == self.header.table.open_line and _is_cut(tail, wanted):
+            notes.append(f"ignored line {tail[-1].line}, which is cut short")
+            lines, odd = lines.head(-1), odd.filter(pl.col("line") < tail[-1].line)
+        labelled = bool(self.head and re.fullmatch(_SUMMARY, self.head[0].cell(0)))
+        footer: list[Row] = []
+        for row in rows_of(odd.reverse()):
+            summary = not labelled and re.fullmatch(_SUMMARY, row.cell(0))
+            if row.line != lines[-1 - len(footer)] or (row.values() and not summary):
                 break
-            ignored += [] if row.comment else [row.line]
-        else:
-            index = -1
+            footer.append(row)
+        ignored = [row.line for row in footer if row.cells and not row.comment]
         notes += [f"ignored line {n}, which ends the table and is not data" for n in ignored[:3]]
-        return cells.head(index + 1)
+        return int(lines[-1 - len(footer)]) if len(footer) < len(lines) else 0
 
     def _report(self, rows: int, messages: list[Row], notes: list[str]) -> None:
         notes += [f"took line {row.line} for units or a note, not data" for row in self.units[:3]]
@@ -167,17 +201,18 @@ def _quoted(row: Row) -> str:
     return f"line {row.line}, {' '.join(row.cells)[:40]!r}"
 
 
-def _is_cut(last: Row, before: list[Row], wanted: list[int]) -> bool:
-    """Whether a line lacks cells, or its last number lacks digits that those above it have."""
+def _is_cut(rows: list[Row], wanted: list[int]) -> bool:
+    """Whether the last row lacks cells, or its last number digits, that those above it have."""
+    last, before = rows[-1], [row for row in rows[:-1] if row.values()]
+    if last.comment or not (last.cells and before):
+        return False
+    if len(last.cells) < min(len(row.cells) for row in before[-9:]):
+        return True
+    if any(cell.startswith(STRAY_QUOTE) for cell in last.cells):
+        return True
     column = len(last.cells) - 1
-    if not before or len(last.cells) < min(len(row.cells) for row in before[-9:]):
-        return bool(before) and not last.comment
     above = [cell for row in before if is_value(cell := row.cell(column))]
-    if (
-        column not in wanted
-        or not above
-        or not re.match(rf"[-+{STRAY_QUOTE}]|[.,]?\d", last.cells[-1])
-    ):
+    if column not in wanted or not above or not re.match(r"[-+]|[.,]?\d", last.cells[-1]):
         return False
     tails = [_tail(cell) for cell in above]
     if not is_value(last.cells[-1]) or _tail(last.cells[-1]) in {".", ","} - set(tails):

@@ -2,11 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
 
 import polars as pl
 
-from ccf_agents.data.importing.tables.table import from_columns
+from ccf_agents.data.importing.tables.table import Reader, from_columns
 
 _STAMP = r"^(?:\[([^\]\n]*\d:\d\d[^\]\n]*)\]|(\d\d:\d\d:\d\d(?:\.\d+)?) -?>) ?"
 _LABEL = r"""(?:^|[\s,;|{>])["']?([^\W\d][\w./()\[\]]*)["']? *[:=]"""
@@ -23,7 +22,7 @@ def split_stamps(text: str) -> tuple[str, pl.Series | None]:
     return lines.str.replace(_STAMP, "").str.join("\n").item(), stamps
 
 
-def labelled_values(head: str, text: str) -> Callable[[int | None], pl.DataFrame] | None:
+def labelled_values(head: str, text: str) -> Reader | None:
     """Read lines such as "u:0.5,y:2", "u = 0.5 y = 2" or flat JSON, if most lines are such.
 
     Values may also come one to a line: a row then ends where the names start again.

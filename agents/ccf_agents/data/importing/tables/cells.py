@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from ccf_agents.data.arrays import Floats
@@ -17,6 +18,8 @@ _MISSING = (
     r"|[+-]?(nan(\(\w*\))?|inf|infinity|∞|1\.#[a-z]+0*|ovf|ol|ovld|over ?(flow|load|range)?))"
 )
 _OVERFLOW = 9.9e37, 1e38  # SCPI instruments write 9.9E37 for infinity and 9.91E37 for NaN.
+_LONGEST_TIME = 60
+_BLOCK = 2**16
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _FORMS = {
     mark: rf"^[+-]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
@@ -27,8 +30,7 @@ _TYPOGRAPHY = (  # The minus sign, (1.5) and 1.5-, and 1 234 or 1'234.
     ("[−–]", "-"),
     (r"^\((.*)\)$", r"-\1"),
     (r"^(.+)-$", r"-\1"),
-    (r"(\d)[ '’](\d{3})\b", r"\1\2"),
-    (r"(\d)[ '’](\d{3})\b", r"\1\2"),
+    (r"\b[ '’](\d{3})\b", r"\1"),
 )
 _UNIT = r"\s*([^\d\s.,+\-eE:][^\d\s]*)$"
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d.*)?|(.*\d.*[\sT])?\d+:\d\d?([:.,]\d+)*\s*[A-Za-z.]{,4}")
@@ -61,7 +63,7 @@ def are_missing(cells: pl.Series) -> pl.Series:
 
 def is_clock(cell: str) -> bool:
     """Whether a cell is a time of day, a date, or both."""
-    return _TIME.fullmatch(cell) is not None
+    return len(cell) <= _LONGEST_TIME and _TIME.fullmatch(cell) is not None
 
 
 def is_value(cell: str) -> bool:
@@ -84,7 +86,11 @@ def decimal_mark(columns: Sequence[pl.Series], separator: str) -> str | None:
     """Return the decimal mark that the columns agree on, if they show one."""
     if not _any_holds(columns, ","):
         return "."
-    marks = {mark for cells in columns for mark in _marks_shown(_fits(_tidy(cells)[0]))}
+    marks: set[str] = set()
+    for start in range(0, len(columns[0]), _BLOCK):
+        blocks = (_tidy(cells.slice(start, _BLOCK))[0] for cells in columns)
+        if marks := {mark for texts in blocks for mark in _marks_shown(_fits(texts))}:
+            break
     if not marks and separator == ";":  # Semicolons are used because the comma is taken.
         return None if _any_holds(columns, ".") else ","
     return marks.pop() if len(marks) == 1 else None
@@ -95,13 +101,19 @@ def read_numbers(cells: pl.Series, mark: str | None, insist: bool) -> tuple[Floa
 
     `mark` settles cells like 1,234 when the column itself does not, or if we are to `insist`.
     """
-    values, units = cells.cast(pl.Float64, strict=False), pl.Series(dtype=pl.String)
-    if mark != "." or not are_missing(cells.filter(values.is_null())).all():
-        texts, units = _tidy(cells)
-        values = _read_either(texts, mark, insist)
-    size = values.abs()
-    unknown = size.is_infinite() | size.is_between(*_OVERFLOW)
-    return values.set(unknown, None).to_numpy(), units
+    values, units = np.empty(len(cells)), pl.Series(dtype=pl.String)
+    for start in range(0, len(cells), _BLOCK):  # polars is slow to give memory back.
+        block = cells.slice(start, _BLOCK)
+        swapped = block.str.replace_many([",", "."], [".", ","]) if mark == "," else block
+        plain = swapped.cast(pl.Float64, strict=False)
+        if mark is None or not are_missing(block.filter(plain.is_null())).all():
+            texts, units = _tidy(cells)
+            values[:] = _read_either(texts, mark, insist).to_numpy()
+            break
+        values[start : start + _BLOCK] = plain.to_numpy()
+    size = np.abs(values)
+    values[np.isinf(size) | ((size >= _OVERFLOW[0]) & (size <= _OVERFLOW[1]))] = np.nan
+    return values, units
 
 
 def _read_either(texts: pl.Series, mark: str | None, insist: bool) -> pl.Series:

@@ -27,7 +27,7 @@ def read_clock(cells: pl.Series, unit: str | None) -> Floats:
         moments = iso.str.to_datetime(strict=False, time_zone="UTC", time_unit="us")
         if moments.count():
             refuse(moments.is_null() & cells.is_not_null(), _NOT_A_TIME)
-            return moments.dt.epoch("us").to_numpy() / 1e6
+            return np.asarray(moments.dt.epoch("us").to_numpy() / 1e6)
     parts = cells.str.extract_groups(_CLOCK).struct.unnest()
     refuse(parts["a"].is_null() & cells.is_not_null(), _NOT_A_TIME)
     a, b, c = (parts[name].cast(pl.Float64, strict=False) for name in "abc")

@@ -51,6 +51,8 @@ def find_header(path: Path, wanted: Sequence[str], notes: list[str]) -> Header:
     if named:
         _, row, table = max(named, key=lambda candidate: candidate[0] > 0)
         header = Header(table, row.line, row.cells)
+        if table.separator == " ":
+            header = _aligned(header)
     else:
         header = _guess(tables[0])
     if header.table.sheet and len(tables) > 1:
@@ -79,6 +81,8 @@ def _named_row(rows: list[Row], names: Sequence[str]) -> tuple[int, Row] | None:
     """Titles and notes may use the names too: take the row with the most values beneath it."""
     scored = []
     for index, row in enumerate(rows if names else ()):
+        if _plain(names[0]) not in _plain("".join(row.cells)):  # Quick, for rows of numbers.
+            continue
         if all(_matches(row.cells, name) for name in names) and row.values() < len(row.cells):
             below = [other for other in rows[index + 1 : index + 6] if not other.comment]
             score = sum(other.values() for other in below if len(other.cells) <= len(row.cells))
@@ -87,6 +91,22 @@ def _named_row(rows: list[Row], names: Sequence[str]) -> tuple[int, Row] | None:
         return None
     score, best = max(scored, key=lambda pair: pair[0])
     return score, next(row for _, row in scored if row.cells == best.cells)
+
+
+def _aligned(header: Header) -> Header:
+    """Where spaces separate, a name of two words would put the next ones over wrong columns."""
+    below = [row for row in header.table.head if row.line > header.line]
+    width = max(
+        (len(row.cells) for row in below[:50] if 2 * row.values() > len(row.cells)), default=0
+    )
+    if not 0 < width < len(header.names):
+        return header
+    if header.names[-width - 1].endswith(":"):  # As in "# Columns: t u y".
+        return header._replace(names=header.names[-width:])
+    raise ValueError(
+        f"line {header.line} has {len(header.names)} words over {width} columns; put names that "
+        "have spaces in quotes, or give --inputs, --outputs and --time as numbers"
+    )
 
 
 def _guess(table: Table) -> Header:
@@ -126,17 +146,17 @@ def _is_names(row: Row, typical: Row) -> bool:
 
 def _matches(names: Sequence[str], wanted: str) -> list[int]:
     """Match exactly; failing that, ignore case and spacing; failing that, a unit too."""
+    if exact := [k for k, name in enumerate(names) if name == wanted]:
+        return exact
     plain = _plain(wanted)
     words = [(k, name) for k, name in enumerate(names) if plain and not is_value(name)]
-    return (
-        [k for k, name in enumerate(names) if name == wanted]
-        or [k for k, name in words if _plain(name) == plain]
-        or [k for k, name in words if _plain(_UNIT.sub("", _normal(name))) == plain]
-    )
+    return [k for k, name in words if _plain(name) == plain] or [
+        k for k, name in words if _plain(_UNIT.sub("", _normal(name))) == plain
+    ]
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_'\"′-]+", "", _normal(name).casefold())
+    return re.sub(r"^[#%]+|[\s_'\"′-]+", "", _normal(name).casefold())
 
 
 def _normal(name: str) -> str:

@@ -15,6 +15,9 @@ COMMENT = r"(#+|%|//|```)\s*"
 STRAY_QUOTE = "″"  # Stands in for a quote that encloses no cell.
 BLANK = "#blank line"  # Stands in for one, which would else look like a row of empty cells.
 
+Reader = Callable[[int | None], Iterator[pl.DataFrame]]
+"""Yields all rows in blocks, at least so many cells wide; or for None, the first rows in full."""
+
 
 class Row(NamedTuple):
     """A line's cells, without the empty ones at its end or its comment mark."""
@@ -34,10 +37,9 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Cells come as a frame of stripped strings named "0", "1", ..., with each row's "line"."""
+    """Cells come as frames of stripped strings named "0", "1", ..., with each row's "line"."""
 
-    read: Callable[[int | None], pl.DataFrame]
-    """Returns all rows, at least so many cells wide; or for None, the first rows in full."""
+    read: Reader
     sheet: str = ""
     separator: str = ""
     open_line: int = 0
@@ -48,17 +50,15 @@ class Table:
     @cached_property
     def head(self) -> list[Row]:
         """The first rows that are not blank lines."""
-        return list(rows_of(self.read(None).filter(pl.col("0") != BLANK)))
+        return [row for b in self.read(None) for row in rows_of(b.filter(pl.col("0") != BLANK))]
 
 
-def from_columns(
-    columns: list[pl.Series], lines: pl.Series | None = None
-) -> Callable[[int | None], pl.DataFrame]:
+def from_columns(columns: list[pl.Series], lines: pl.Series | None = None) -> Reader:
     """Return `Table.read` for cells that are already apart."""
     cells = pl.DataFrame({str(k): column for k, column in enumerate(columns)})
     cells = cells.select(pl.all().cast(pl.String).fill_null("").str.strip_chars())
     cells = cells.with_row_index("line", 1) if lines is None else cells.with_columns(line=lines)
-    return lambda width: cells.head(HEAD_LINES) if width is None else cells
+    return lambda width: iter([cells.head(HEAD_LINES) if width is None else cells])
 
 
 def rows_of(cells: pl.DataFrame) -> Iterator[Row]:

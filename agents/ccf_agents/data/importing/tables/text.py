@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,18 +10,23 @@ import charset_normalizer
 import polars as pl
 
 from ccf_agents.data.importing.tables.captures import labelled_values, split_stamps
-from ccf_agents.data.importing.tables.cells import is_value
 from ccf_agents.data.importing.tables.table import BLANK, HEAD_LINES, STRAY_QUOTE, Table
 
 _SEPARATORS = ",;\t| "
 # Rows of numbers are too little evidence to tell one code page from another.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_BLOCK = 2**20
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
 _CHANGES = (  # Each with a character that it needs, which is quicker to look for.
     ("\r", r"\r\r?\n|\r", "\n"),
     ("\0", "\0", ""),
     ("\ufeff", "\ufeff", ""),
     ("\x1b", r"\x1b\[[\d;]*[A-Za-z]", ""),  # A terminal's colours.
+)
+_SPACING = (  # Where spaces separate, any run is one; but not before a row, or before a unit.
+    ("  +", " "),
+    (r"(?m)^ ?(#+|%|//) |^ ", "$1"),
+    (r"([^\s)\]]) ([(\[][\d.,eE+-]*[^\s\d.,eE+\-)\]][^\s)\]]*[)\]]|\[-\])", "$1$2"),
 )
 
 
@@ -50,48 +56,53 @@ def _read_text(path: Path) -> str:
     return text
 
 
-def _split(head: str, whole: str, separator: str, width: int | None) -> pl.DataFrame:
-    """A space as `separator` means any run of white space."""
+def _split(head: str, whole: str, separator: str, width: int | None) -> Iterator[pl.DataFrame]:
+    """Parse a block at a time, so that the columns that are not wanted take no memory."""
     text = head if width is None else whole
-    if separator == " ":
-        spaced = pl.Series([text]).str.replace_all(r"[ \t]{2,}|\t", " ")
-        text = spaced.str.replace_all(r"(?m)^ ?(#+|%|//) |^ ", "$1").item()
-    quoted = text.find("\n", text.rfind('"')) + 1 or len(text) if '"' in text else 0
-    if quoted:
-        text = _even_quotes(text[:quoted], separator) + text[quoted:]
-    width = width or 1 + max(line.count(separator) for line in text.split("\n"))
+    text = text.replace("\t", " ") if separator == " " else text
+    if '"' in text:
+        end = text.find("\n", text.rfind('"')) + 1 or len(text)
+        text = _even_quotes(text[:end], separator) + text[end:]
+    gap = " +" if separator == " " else re.escape(separator)
+    width = width or 1 + max(len(re.findall(gap, line)) for line in text.split("\n"))
     names = separator.join(map(str, range(width)))
     blank = r"\n *(?=\n)" if separator == "\t" else r"\n[ \t]*(?=\n)"
-    content = io.BytesIO(re.sub(blank, f"\n{BLANK}", f"{names}\n{text}").encode())
-    cells = pl.read_csv(
-        content, separator=separator, infer_schema=False, truncate_ragged_lines=True
-    )
-    line = pl.int_range(1, pl.len() + 1, dtype=pl.UInt32)
-    if quoted:
-        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
-        line += breaks.cum_sum() - breaks
-    return cells.select(pl.all().fill_null("").str.strip_chars(), line=line)
+    first = 1
+    for block in _blocks(text):
+        for pattern, replacement in _SPACING if separator == " " else ():
+            block = pl.Series([block]).str.replace_all(pattern, replacement).item()
+        cells = pl.read_csv(
+            io.BytesIO(re.sub(blank, f"\n{BLANK}", f"{names}\n{block}").encode()),
+            separator=separator,
+            infer_schema=False,
+            empty_string_is_null=False,
+            truncate_ragged_lines=True,
+        )
+        line = first + pl.int_range(pl.len(), dtype=pl.UInt32)
+        if '"' in block:
+            breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+            line += breaks.cum_sum() - breaks
+        padded = not block.isascii() or any(c in block for c in ' \t"'.replace(separator, ""))
+        yield cells.select(pl.all().str.strip_chars() if padded else pl.all(), line=line)
+        first += block.count("\n")
+
+
+def _blocks(text: str) -> Iterator[str]:
+    """Cut at line ends outside quotes."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _BLOCK) + 1 or len(text)
+        while text.count('"', start, end) % 2 and end < len(text):
+            end = text.find("\n", text.find('"', end)) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
 def _even_quotes(text: str, separator: str) -> str:
-    """Keep the quotes that enclose a cell. Any other, as in 5" disk, becomes a mark of inches."""
-
-    def tidy(found: re.Match[str]) -> str:
-        if found["run"]:
-            return found["run"]
-        if found["cell"] is None:
-            return STRAY_QUOTE
-        # A note may span lines, but not rows of data.
-        rows = [line.split(separator) for line in found["cell"].split("\n")[1:]]
-        if found["end"] and not any(map(_is_data, rows)):
-            return f'"{found["cell"]}"'
-        return found[0].replace('"', STRAY_QUOTE)
-
-    edge = re.escape(separator) + r"\n"
-    run = rf'(?P<run>(?:"[^"\n]*"[{edge}])++)'
-    cell = rf'"(?P<cell>(?:[^"]++|"")*+)(?P<end>" *?(?![^{edge}]))?'
-    return re.sub(rf'(?<![^{edge}]) *(?:{run}|{cell})|"', tidy, text)
-
-
-def _is_data(cells: list[str]) -> bool:
-    return len(cells) > 1 and 2 * sum(is_value(cell.strip()) for cell in cells) >= len(cells)
+    """Keep the quotes that enclose a cell, and set aside any other, as in 5" disk."""
+    gap = re.escape(separator)
+    # A note may span lines, but a quote left open must not swallow the rows after it.
+    row = rf'(?:[^"\n]*\d *{gap}|" ) *[-+.]?\d[\d.,eE+-]*[ "]*[{gap}\n]'
+    cell = rf'"(?:[^"\n]++|""|\n(?!{row}))*+"'
+    cells = rf'(?<![^{gap}\n]) *((?:"[^"\n]*"[{gap}\n])++|{cell}(?= *(?![^{gap}\n])))'
+    return re.sub(f'{cells}|"', lambda found: found[1] or STRAY_QUOTE, text)

@@ -50,7 +50,11 @@ def mat_tables(path: Path) -> list[Table]:
         raise ValueError("it is a MAT file of version 7.3; in MATLAB, save it with -v7") from None
     except (MatReadError, OSError, LookupError, TypeError, ValueError, zlib.error) as error:
         raise ValueError(f"it is cut off, or not a MAT file ({error})") from error
-    arrays = dict(_arrays((), {k: v for k, v in variables.items() if not k.startswith("__")}))
+    arrays: dict[tuple[str, ...], NDArray[Any]] = {}
+    for place, array in _arrays((), {k: v for k, v in variables.items() if k[:2] != "__"}):
+        twins = (other for known, other in arrays.items() if known[-1] == place[-1])
+        if not any(np.array_equal(array, twin) for twin in twins):  # Such as each signal's times.
+            arrays[place] = array
     repeats = Counter(place[-1] for place in arrays)
     named = {p[-1] if repeats[p[-1]] == 1 else ".".join(p): array for p, array in arrays.items()}
     preamble = [[name, _text(float(array))] for name, array in named.items() if not array.ndim]
@@ -86,7 +90,7 @@ def _arrays(place: tuple[str, ...], value: Any) -> Iterator[tuple[tuple[str, ...
         label = next((v for k, v in value.items() if k in ("Name", "label") and len(v)), None)
         for key, field in value.items():
             named = isinstance(label, str) and key in ("Data", "values")
-            yield from _arrays((*place, label if named else key), field)
+            yield from _arrays((*place, str(label) if named else key), field)
     elif isinstance(value, list):
         for k, item in enumerate(value):
             yield from _arrays((*place[:-1], f"{place[-1]}_{k + 1}"), item)

@@ -1,0 +1,349 @@
+"""One experiment, in the layouts of instruments, terminals and programs. All are imitations."""
+
+import zipfile
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from ccf_agents import import_recordings
+
+ROWS, DT = 60, 0.02
+T = DT * np.arange(ROWS)
+U, Y = np.random.default_rng(0).uniform(-1, 1, (2, ROWS)).round(4)
+
+
+def rows(pattern, start=0, stop=ROWS):
+    """Fields: k, t, ms, u, y, the time of day `at`, and `late`, when a terminal got the line."""
+    lines = []
+    for k in range(start, stop):
+        at = datetime(2026, 3, 4, 23, 59, 59, 500_000) + timedelta(seconds=T[k])
+        late = f"{at + timedelta(seconds=DT * (-k % 3)):%H:%M:%S.%f}"[:-3]
+        fields = {"k": k, "t": T[k], "ms": 1000 + 20 * k, "at": at, "late": late}
+        lines.append(pattern.format(**fields, u=f"{U[k]:.4f}", y=f"{Y[k]:.4f}") + "\n")
+    return "".join(lines)
+
+
+def german(text):
+    return text.translate(str.maketrans(",.", ";,"))
+
+
+def interrupted(header, pattern, message):
+    return header + rows(pattern, stop=25) + message + rows(pattern, start=25)
+
+
+def beside(settings, pattern):
+    lines = rows(pattern).splitlines()
+    return "".join(
+        f"{s},{line}\n" for s, line in zip([*settings, *[",,"] * ROWS], lines, strict=False)
+    )
+
+
+LVM = (
+    "LabVIEW Measurement\t\nSeparator\tTab\nDate\t2026/03/04\nTime\t10:15:30.1\n"
+    "***End_of_Header***\t\n\t\n"
+)
+SEGMENT = (
+    "Channels\t2\t\t\nSamples\t60\t60\t\nTime\t10:15:30.1\t10:15:30.1\t\n"
+    "X_Dimension\tTime\tTime\t\n"
+    "X0\t0.0E+0\t0.0E+0\t\nDelta_X\t0.020000\t0.020000\t\n***End_of_Header***\t\t\t\n"
+    "X_Value\tu\ty\tComment\n"
+)
+SCOPE = {"inputs": "CH1", "outputs": "CH2"}
+TIMED, UNTIMED, PAIRS = "{ms},{u},{y}", "{u},{y}", "u:{u},y:{y}"
+STEP = {"dt": DT}
+LOGS = {
+    "Keysight": (
+        "x-axis,1,2\nsecond,Volt,Volt\n" + rows("{t:+E},{u},{y}"),
+        {"inputs": 1, "outputs": 2},
+    ),
+    "Keysight, channels 2 and 4": (
+        "x-axis,2,4\nsecond,Volt,Volt\n" + rows("{t:+E},{u},{y}"),
+        {"inputs": 2, "outputs": 4},
+    ),
+    "Rigol, step under its label": (
+        "X,CH1,CH2,Start,Increment,\nSequence,Volt,Volt,-2e+00,2.0e-02\n" + rows("{k},{u},{y},"),
+        SCOPE,
+    ),
+    "Rigol, its counter as the time": (
+        "X,CH1,CH2,Start,Increment,\nSequence,Volt,Volt,-2e+00,2.0e-02\n" + rows("{k},{u},{y},"),
+        {**SCOPE, "time": "X"},
+    ),
+    "Rigol, step in the names": (
+        "CH1(V),CH2(V),t0 = -1s, tInc = 2e-02,\n" + rows("{u},{y},,"),
+        SCOPE,
+    ),
+    "Tektronix": (
+        "Model,MSO54\nLabel,,\nSample Interval,0.02,0.02\nRecord Length,60,60\n,,\nTIME,CH1,CH2\n"
+        + rows("{t:e},{u},{y}"),
+        SCOPE,
+    ),
+    "Tektronix, settings beside": (
+        beside(
+            ["Record Length,6e+01,", "Sample Interval,2e-02,", "Source,CH1,"], " {t:.3f}, {u}, {y},"
+        ),
+        {"inputs": 5, "outputs": 6},
+    ),
+    "Siglent": (
+        "Record Length,Analog:60\nSample Interval,CH1:2E-02 CH2:2E-02\nVertical Units,CH1:V,CH2:V\n"
+        "Source,CH1,CH2\nSecond,Volt,Volt\n" + rows("{t:.5f},{u},{y}"),
+        SCOPE,
+    ),
+    "Siglent, settings beside": (
+        "Record Length,60,,Source,CH1,CH2\nSample Interval,0.02,,Second,Volt,Volt\n"
+        + beside(["Vertical Unit,V,", "Vertical Scale,1.0,"], "{t:.5f},{u},{y}"),
+        SCOPE,
+    ),
+    "Rohde & Schwarz": (
+        "in s,C1 in V,C2 in V\n" + rows("{t:E},{u},{y}"),
+        {"inputs": "C1", "outputs": "C2"},
+    ),
+    "PicoScope": (
+        german("Time,Channel A,Channel B\n(ms),(V),(V)\n\n" + rows("{ms}.000,{u},{y}")),
+        {"inputs": "Channel A", "outputs": "Channel B"},
+    ),
+    "Saleae": ("Time [s],u,y\n" + rows("{at:%Y-%m-%dT%H:%M:%S.%f}000+00:00,{u},{y}"), {}),
+    "WaveForms": (
+        "#Digilent\n#Sample rate: 50Hz\n#Samples: 60\n\nu (V),y (V)\n" + rows(UNTIMED),
+        {},
+    ),
+    "a rate in kilohertz": ("Sampling frequency [kHz] 0.05\nu y\n" + rows("{u} {y}"), {}),
+    "a step in milliseconds": ("# Baud rate: 9600, dt = 20 ms\nu,y\n" + rows(UNTIMED), {}),
+    "units among spaces": ("Time (s)  u [V]  y (1/s)\n" + rows("{t:.2f}  {u}  {y}"), {}),
+    "names after a label": ("# Columns: t u y\n" + rows("{t:.2f} {u} {y}"), {}),
+    "LabVIEW": (LVM + SEGMENT + rows("{t:.6f}\t{u}\t{y}"), {}),
+    "LabVIEW, decimal commas": (german(LVM + SEGMENT + rows("{t:.6f}\t{u}\t{y}")), {}),
+    "LabVIEW, no times": (german(LVM + SEGMENT + rows("\t{u}\t{y}")), {}),
+    "LabVIEW, segments": (interrupted(LVM + SEGMENT, "{t:.6f}\t{u}\t{y}", "\t\n" + SEGMENT), {}),
+    "LabVIEW, times for each": (
+        "X_Value\tu\tX_Value\ty\n" + rows("{t:.2f}\t{u}\t{t:.2f}\t{y}"),
+        {},
+    ),
+    "LabVIEW, a graph": ("Time - u\tu\tTime - y\ty\n" + rows("{t:.2f}\t{u}\t{t:.2f}\t{y}"), {}),
+    "dSPACE": (
+        "trace_names,XAxis,u,y\ntrace_size,60,60,60\npath,,Model Root,Model Root\nunit,s,V,V\n"
+        "trace_values" + rows(",{t:.2f},{u},{y}"),
+        {},
+    ),
+    "settings under the names": ("time,u,y\nGain,1,10\nUnit,V,V\n" + rows("{t:.2f},{u},{y}"), {}),
+    "MATLAB timetable": ("Time,u,y\n" + rows("{t:g} sec,{u},{y}"), {}),
+    "MATLAB datetime": ("Time,u,y\n" + rows("{at:%d-%b-%Y %H:%M:%S.%f},{u},{y}"), {}),
+    "units in every cell": ("time,u,y\n" + rows("{ms}ms,{u} V,{y} mm"), {}),
+    "PX4": (
+        "timestamp,timestamp_sample,u,y\n" + rows("{ms}000,{ms}007,{u},{y}"),
+        {"time_unit": "us"},
+    ),
+    "ArduPilot": ("TimeUS,u,y\n" + rows("{ms}000,{u},{y}"), {}),
+    "rostopic": (
+        "%time,field.header.seq,field.header.stamp,field.header.frame_id,field.u,field.y\n"
+        + rows("170000000{ms}000000,{k},170000000{ms}000000,base,{u},{y}"),
+        {"inputs": "field.u", "outputs": "field.y"},
+    ),
+    "two topics": ("__time,u,y\n" + rows("{t:.2f}0,{u},\n{t:.2f}1,,{y}"), {}),
+    "two topics, the sensor first": ("__time,u,y\n" + rows("{t:.2f}0,,{y}\n{t:.2f}1,{u},"), {}),
+    "two topics at one time": ("__time,u,y\n" + rows("{t:.2f},{u},\n{t:.2f},,{y}"), {}),
+    "a rare third topic": (
+        "time,u,y,z\n" + interrupted("", "{t:.2f},{u},{y},", "0.49,,,7\n"),
+        {},
+    ),
+    "a status line": (interrupted("millis,u,y\n", TIMED, 'Motor "on", 5 V, ok, go\n'), {}),
+    "a timed status line": (
+        interrupted("millis,u,y\n", TIMED, "1490,Motor enabled\n1491 ok\n"),
+        {},
+    ),
+    "a status line without times": (
+        interrupted("u,y\n", UNTIMED, "Motor enabled, 5 V\nOK\n"),
+        STEP,
+    ),
+    "a status line among spaces": (interrupted("k u y\n", "{k} {u} {y}", "Motor on\nOK\n"), STEP),
+    "a status line first": ("millis,u,y\nWaiting 5 min\n" + rows(TIMED), {}),
+    "no names": (
+        interrupted("Booting v1.2\n", TIMED, "Ready\n"),
+        {"inputs": 2, "outputs": 3, "time": 1, "time_unit": "ms"},
+    ),
+    "PuTTY": (
+        b"=~=~= PuTTY log 2026.03.04 10:15:30 =~=~=\r\n\xff\x81\x00\xfe\r\nrst:0x1,boot:0x13\r\n"
+        + ("\x1b[0;32mmillis,u,y\x1b[0m\n" + rows(TIMED)).replace("\n", "\r\r\n").encode(),
+        {},
+    ),
+    "Arduino IDE": ("23:59:58.000 -> millis,u,y\n" + rows("{late} -> " + TIMED), {}),
+    "Tera Term": ("[2026-03-04 23:59:58.000] u\ty\n" + rows("[2026-03-04 {late}] {u}\t{y}"), STEP),
+    "stamps alone": (rows("{at:%H:%M:%S.%f} > " + PAIRS), {}),
+    "plotter": (interrupted("Ready\n", PAIRS, "Error: 5\nSetting u: 3\n"), STEP),
+    "plotter, begun inside a line": (f"9,y:{Y[5]}\n" + rows(PAIRS), STEP),
+    "equations": (rows("t = {ms} ms  u = {u} V  y = {y}"), {}),
+    "equations with commas": (german(rows("u={u},y={y}")), STEP),
+    "a value a line": (rows(">u:{u}\n>y:{y}"), STEP),
+    "JSON lines": (rows('{{"time": "{at:%Y-%m-%dT%H:%M:%S.%f}", "u": {u}, "y": {y}}}'), {}),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, name="log.txt", **options):
+        if content is not None:
+            (tmp_path / name).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
+        options = {"inputs": "u", "outputs": "y", **options}
+        rollouts, notes = import_recordings(tmp_path / name, **options)
+        return rollouts, "\n".join(notes[0][1])
+
+    return run
+
+
+def assert_the_experiment(rollouts, count=ROWS):
+    assert rollouts.observations.ravel().tolist() == Y[:count].tolist()
+    assert rollouts.actions.ravel().tolist() == U[: count - 1].tolist()
+    assert rollouts.dt == pytest.approx(DT, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_every_layout_gives_the_experiment(read, name):
+    content, options = LOGS[name]
+    assert_the_experiment(read(content, **options)[0])
+
+
+def test_segments_without_times_are_episodes(read):
+    rollouts, _ = read(interrupted(LVM + SEGMENT, "\t{u}\t{y}", SEGMENT))
+    assert rollouts.observations.ravel().tolist() == Y.tolist()
+    assert (rollouts.lengths.tolist(), rollouts.dt) == ([24, 34], DT)
+
+
+def test_stamps_that_come_in_bursts_leave_the_rows_as_they_are(read):
+    rollouts, notes = read(rows("{late} -> " + PAIRS))
+    assert rollouts.observations.ravel().tolist() == Y.tolist()
+    assert rollouts.dt == pytest.approx(DT, rel=0.01)
+    assert "the terminal's stamps" in notes
+
+
+@pytest.mark.parametrize("header", ["millis,u,y\n", ""])
+@pytest.mark.parametrize("lost", range(1, 12))
+def test_a_last_line_that_is_cut_anywhere_does_not_count(read, header, lost):
+    text = header + rows(TIMED if header else "millis:{ms}," + PAIRS)
+    assert_the_experiment(read(text[:-lost])[0], ROWS - (lost > 1))
+
+
+@pytest.mark.parametrize("pattern", [TIMED, UNTIMED])
+@pytest.mark.parametrize(
+    "mark", ["9.9E37", "-9.90000E+37", "9.91e37", "ovf", "OL", "+OVER", "-∞", "1.#INF", "+++++"]
+)
+def test_an_overflow_is_a_lost_sample(read, pattern, mark):
+    names = "millis,u,y\n" if pattern == TIMED else "u,y\n"
+    rollouts, notes = read(names + rows(pattern).replace(f"{Y[25]:.4f}", mark))
+    assert rollouts.observations.ravel().tolist() == np.delete(Y, 25).tolist()
+    assert (rollouts.lengths.tolist(), "at line 27" in notes) == ([24, 33], True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("timestamp,u,y\n" + rows("5{ms}000,{u},{y}"), "steps of 20,000 s; pass --time-unit"),
+        ("time,u,y\n" + rows("100{ms}000,{u},{y}"), "steps of 20,000 s; pass --time-unit"),
+        ("time,u,y\n" + rows("{k}000,{u},{y}"), "steps of 1,000 s; pass --time-unit"),
+        ("Interval: 5000\nu,y\n" + rows(UNTIMED), "step in line 1 has no unit.*--time-unit"),
+        (interrupted("u,y\n", UNTIMED, "ERR,ERR\n"), "line 27, column 'u': 'ERR' is not a number"),
+        (interrupted("u,y\n", "{u} V,{y}", "5 mV,1\n"), "line 27.*unit of the others"),
+        (interrupted("t,u,y\n", "{t:g} s,{u},{y}", "0.49 kg,1,1\n"), "line 27.*no unit of time"),
+        ("time,u,y\n" + rows("row {k},{u},{y}"), "line 2, 'row 0 .* does not hold the numbers"),
+        ("t,u,y\n" + 2 * rows("{t:.2f}0,{u},\n{t:.2f}1,,{y}"), "time goes back at line 122"),
+        ("Run time u y\n" + rows("{t:.2f} {u} {y}"), "line 1 has 4 words over 3 columns"),
+        (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "save it with -v7"),
+        (b"MATLAB 5.0 MAT-file", "cut off"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_what_cannot_be_known_is_asked(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("step", [20, 600, 3600])
+def test_a_slow_step_without_a_unit_is_taken_for_seconds_aloud(read, step):
+    rollouts, notes = read("time,u,y\n" + "".join(f"{k * step},1,2\n" for k in range(5)))
+    assert (rollouts.dt, "--time-unit" in notes) == (step, True)
+
+
+def test_topics_at_their_own_rates_meet_on_the_sensors_times(read):
+    """y integrates u, which is sent only when it changes; z is a faster ramp."""
+    changes = {0.0: 1.0, 0.23: -2.0, 0.9: 0.5, 1.47: 3.0}
+    area = np.append(0, np.cumsum(np.diff([*changes, 9]) * [*changes.values()]))
+    lines = [(t, f"{u},,") for t, u in changes.items()]
+    lines += [(t, f",{np.interp(t, [*changes, 9], area)},") for t in 0.05 + np.arange(20) / 10]
+    lines += [(t, f",,{3 * t}") for t in 0.001 + np.arange(70) * 0.03]
+    text = "time,u,y,z\n" + "".join(f"{t},{cells}\n" for t, cells in sorted(lines))
+    rollouts, _ = read(text, outputs=["y", "z"])
+    y, z = rollouts.observations.T
+    np.testing.assert_allclose(np.diff(y), 0.1 * rollouts.actions.ravel(), atol=1e-9)
+    np.testing.assert_allclose(z, 0.15 + 0.3 * np.arange(20))
+
+
+@pytest.mark.parametrize(
+    ("variables", "options", "saving"),
+    [
+        ({"time": T, "u": U, "y": Y, "gain": 3, "A": np.eye(2), "note": "hi"}, {}, {}),
+        ({"u": U[:, None], "y": Y[:, None], "Ts": DT}, {}, {"do_compression": True}),
+        (
+            {"A": U, "B": Y, "Tinterval": DT, "Tstart": 0},
+            {"inputs": "A", "outputs": "B"},
+            {"format": "4"},
+        ),
+        ({"data": np.c_[T, U, Y]}, {"time": 1, "inputs": 2, "outputs": "data_3"}, {}),
+        (
+            {
+                "out": {
+                    "tout": T,
+                    "signals": [{"label": "u", "values": U}, {"label": "y", "values": Y}],
+                }
+            },
+            {},
+            {},
+        ),
+        ({"a": {"t": T, "x": U}, "b": {"t": T, "x": Y}}, {"inputs": "a.x", "outputs": "b.x"}, {}),
+    ],
+)
+def test_mat_files(read, tmp_path, variables, options, saving):
+    savemat(tmp_path / "log.mat", variables, **saving)
+    assert_the_experiment(read(None, "log.mat", **options)[0])
+
+
+def write_sheets(path, sheets):
+    """The least that makes an OpenDocument spreadsheet."""
+
+    def cell(value):
+        kind = {str: "string", datetime: "date"}.get(type(value), "float")
+        key = "value" if kind == "float" else f"{kind}-value"
+        text = value.isoformat() if kind == "date" else value
+        return f'<table:table-cell office:value-type="{kind}" office:{key}="{text}"/>'
+
+    tables = "".join(
+        f'<table:table table:name="{name}">'
+        + "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in table)
+        + "</table:table>"
+        for name, table in sheets.items()
+    )
+    with zipfile.ZipFile(path, "w") as file:
+        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        file.writestr("content.xml", f"<office:spreadsheet>{tables}</office:spreadsheet>")
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_a_spreadsheets_table_is_found_on_any_sheet(read, tmp_path, dated):
+    times = [datetime(2026, 3, 4) + timedelta(seconds=t) for t in T] if dated else T
+    table = [["Rig 3"], ["time", "u", "y"], *zip(times, U, Y, strict=True)]
+    write_sheets(tmp_path / "log.ods", {"Notes": [["u", "volts"], ["gain", 3]], "Run": table})
+    rollouts, notes = read(None, "log.ods")
+    assert_the_experiment(rollouts)
+    assert "sheet 'Run'" in notes
+
+
+def test_a_long_log_is_read_across_its_blocks(read):
+    count = 45_000
+    lines = [f'{k};{k},5;{-k};"two\nlines, {k}"\n' for k in range(count)]
+    text = "t_ms;u;y;note\n" + "".join(lines)
+    rollouts, _ = read(text)
+    np.testing.assert_array_equal(rollouts.actions.ravel(), np.arange(count - 1) + 0.5)
+    with pytest.raises(ValueError, match=f"line {2 * count + 2}, column 'u'"):
+        read(text + f"{count};oops;1\n")
