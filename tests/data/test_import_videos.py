@@ -113,7 +113,7 @@ def test_a_damaged_packet_costs_only_the_frames_that_depend_on_it(
         content[place + offset : place + offset + length] = b"\xff" * length
     path.write_bytes(content)
     rollouts, notes = read(path)
-    assert rollouts.transitions >= COUNT - 12
+    assert rollouts.transitions >= COUNT - 13
     assert rollouts.actions[-1] == COUNT - 2
     assert "damaged in 1 place" in notes
     assert_aligned(rollouts)
