@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from ccf_agents import Rollouts
+from ccf_benchmarks.cli import main as bench
 
 LOG = ("log.csv", "--inputs", "u", "--outputs", "y")
 
@@ -79,6 +80,8 @@ def test_bad_input_is_one_line(ccf, command, message):
         (("import", "log", "--inputs", "u"), "log.csv"),
         (("import", "log", "--inputs", "u"), "log/1.png"),
         (("import", "dataset"), "dataset/data/metadata.json"),
+        (("learn", "log", "--inputs", "u"), "log.csv"),
+        (("learn", "log", "--inputs", "u"), "log/1.png"),
         (("export", "sample.npz"), "sample.npz"),
         (("collect", "CCF-MassSpring-v0", "--policy", "sample"), "sample"),
         (("fit", "sample"), "sample"),
@@ -96,6 +99,30 @@ def test_no_command_writes_over_what_it_reads(ccf, command, source, spelling):
     status, printed = ccf(*command, "--out", spelling.format(source), "--overwrite")
     assert (status, Path(source).read_bytes()) == (1, before)
     assert "is one of the sources" in printed
+
+
+def test_the_page_of_learn_does_not_replace_a_log_that_was_found_unnamed(ccf):
+    Path("log").mkdir()
+    Path("rig.html").symlink_to("log.csv")
+    printed = ccf("learn", "log", "--inputs", "u", "--out", "rig", "--overwrite")[1]
+    assert "rig.html is one of the sources" in printed
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "recordings --disk log.csv --out ./log.csv",
+        "recordings --silverbox log.csv --page log.csv",
+        "learn --silverbox log.csv --out log.csv",
+        "report . --csv run.json --overwrite",
+        "report . --update log.csv --out log.csv --overwrite",
+    ],
+)
+def test_no_benchmark_writes_over_what_it_reads(command, capsys):
+    Path("run.json").write_text("{}")
+    with pytest.raises(SystemExit):
+        bench(command.split())
+    assert "is one of the sources" in capsys.readouterr().err
 
 
 def test_export_does_not_replace_a_folder_that_holds_its_source(ccf):

@@ -16,6 +16,7 @@ from ccf_agents.cli.importing import imported
 from ccf_agents.cli.outputs import check_output
 from ccf_agents.cli.report import UNTRUSTWORTHY
 from ccf_agents.data.importing import ImportSettings
+from ccf_agents.data.importing.sources import files_read
 from ccf_agents.model.settings import FitSettings
 from ccf_agents.terminal import say, show
 
@@ -84,8 +85,9 @@ def run(
     name = re.split("[:/]", sources[0])[-1] if is_env else Path(sources[0]).stem.replace(":", "-")
     out = Path(f"{name}.model") if out is None else out
     page, orders = Path(f"{out}.html"), parse_order(order)
+    read = [] if is_env else list(files_read(sources))
     for path in (out, page):
-        check_output(path, overwrite, *sources)
+        check_output(path, overwrite, *read)
     settings = FitSettings(
         delay=delay, device=device, threads=threads, checkpoint=journal_folder(out)
     )

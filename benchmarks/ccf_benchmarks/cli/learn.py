@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from ccf_agents.cli.outputs import check_not_source
+
 
 def run(
     rows: tuple[str, ...] = (),
@@ -39,6 +41,8 @@ def run(
     check_count("first_seed", first_seed, MAX_SEED - seeds + 1, minimum=0)
     if told_only and page is not None:
         raise ValueError("a page's tables need `learn` too; leave out --told-only or --page")
+    for written in filter(None, (out, page)):
+        check_not_source(written, silverbox)
     ledger, each = Ledger(out, again), range(first_seed, first_seed + seeds)
     sections = [] if told_only else tables.sections(silverbox)
     tasks = [task.name for section in sections for task in section.tasks]

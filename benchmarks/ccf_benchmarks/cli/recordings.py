@@ -3,6 +3,8 @@
 from functools import partial
 from pathlib import Path
 
+from ccf_agents.cli.outputs import check_not_source
+
 
 def run(
     silverbox: Path | None = None,
@@ -27,6 +29,8 @@ def run(
     from ccf_benchmarks.markdown import publish
     from ccf_benchmarks.recordings import DISK, SILVERBOX, filmed_spring
 
+    for written in filter(None, (out, page)):
+        check_not_source(written, silverbox, disk)
     ledger, rows = Ledger(out, again), []
     for name, recording, path, scale, unit in (
         ("Silverbox", SILVERBOX, silverbox, 1000, "mV"),
