@@ -15,7 +15,6 @@ from ccf_agents.data.arrays import as_bounds
 from ccf_agents.data.importing.contrast import Contrast
 from ccf_agents.data.importing.episodes import read_npz
 from ccf_agents.data.importing.frames import read_frames
-from ccf_agents.data.importing.log import read_log
 from ccf_agents.data.importing.recording import assemble
 from ccf_agents.data.importing.reducing import reduce
 from ccf_agents.data.importing.settings import ImportSettings
@@ -95,6 +94,8 @@ def _read(
                 for picture in fields["observations"]:
                     contrast.watch(picture)
             return lambda: reduce(_in_bytes(fields, contrast, scratch), settings, scratch, notes)
+        from ccf_agents.data.importing.tables.columns import read_log  # polars is slow to load.
+
         log = merge_streams(read_log(source.path, settings, filmed, notes), settings.max_gap, notes)
         if log.times is not None:
             log = order_rows(log, filmed, notes)

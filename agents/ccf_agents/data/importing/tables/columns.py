@@ -1,0 +1,99 @@
+"""Read the columns of a log."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ccf_agents.data.arrays import Floats
+from ccf_agents.data.importing.log import Log
+from ccf_agents.data.importing.settings import ImportSettings
+from ccf_agents.data.importing.tables import timebase
+from ccf_agents.data.importing.tables.body import Body
+from ccf_agents.data.importing.tables.cells import CellError, decimal_mark, read_numbers, refuse
+from ccf_agents.data.importing.tables.clock import read_clock
+from ccf_agents.data.importing.tables.header import Header, find_header
+from ccf_agents.data.importing.tables.table import STRAY_QUOTE
+from ccf_agents.data.wording import counted
+
+
+def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str]) -> Log:
+    """Read the inputs, the times if there are any, and unless it was `filmed` the outputs."""
+    header = find_header(path, [*settings.inputs, *settings.outputs], notes)
+    body = Body(header, _signal_columns(header, settings, filmed))
+    time = timebase.time_column(body, settings.time)
+    cells = body.read(time, filmed, notes)
+    source = "no time column" if time is None else f"times from column {header.names[time]!r}"
+    notes.append(f"{counted(len(cells), 'row')}, {source}")
+    clock = time is not None and timebase.holds_clock(cells[str(time)])
+    numeric = [cells[str(k)] for k in (*body.signals, time) if k is not None][
+        : -1 if clock else None
+    ]
+    given = {"point": ".", "comma": ",", None: None}[settings.decimal]
+    mark = given or decimal_mark(numeric, header.table.separator)
+
+    def numbers(column: int) -> tuple[Floats, pl.Series]:
+        values, units = read_numbers(cells[str(column)], mark, insist=given is not None)
+        if np.isnan(values).all():
+            raise ValueError(f"column {header.names[column]!r} has no values")
+        return values, units
+
+    signals = np.empty((len(cells), len(body.signals)))
+    for k, column in enumerate(body.signals):
+        with _locating(cells["line"], cells[str(column)], f"column {header.names[column]!r}"):
+            signals[:, k], units = numbers(column)
+            if len(units):
+                usual = units.drop_nulls().mode().min()
+                refuse(units != usual, "is not a number in the unit of the others; correct it")
+    if time is None:
+        with _locating(cells["line"], None, "the terminal's stamp"):
+            times = timebase.implied_times(body, cells["line"], settings, notes)
+    else:
+        with _locating(cells["line"], cells[str(time)], f"column {header.names[time]!r}"):
+            if clock:
+                times = read_clock(cells[str(time)], settings.time_unit)
+            else:
+                times = timebase.to_seconds(body, time, *numbers(time), settings.time_unit, notes)
+    inputs = len(settings.inputs)
+    return Log(
+        lines=cells["line"].to_numpy(),
+        times=times,
+        inputs=signals[:, :inputs],
+        outputs=signals[:, inputs:],
+        input_names=_names(header, body.signals[:inputs], settings.inputs),
+        output_names=_names(header, body.signals[inputs:], settings.outputs),
+    )
+
+
+def _signal_columns(header: Header, settings: ImportSettings, filmed: bool) -> list[int]:
+    if not settings.inputs:
+        raise ValueError(f"say which columns drive the system with --inputs; {header.listing()}")
+    if not (filmed or settings.outputs):
+        raise ValueError(f"give a video, or name the measured --outputs; {header.listing()}")
+    if filmed and settings.outputs:
+        raise ValueError("the pictures are what is observed; leave out --outputs or the video")
+    columns = [header.column(name) for name in (*settings.inputs, *settings.outputs)]
+    if repeated := [column for column in columns if columns.count(column) > 1]:
+        raise ValueError(f"column {header.names[repeated[0]]!r} is asked for twice")
+    return columns
+
+
+def _names(header: Header, columns: list[int], wanted: tuple[str, ...]) -> tuple[str, ...]:
+    """Keep the names as asked for, so that logs which spell them differently can be joined."""
+    pairs = zip(columns, wanted, strict=True)
+    return tuple(header.names[column] if name.isdecimal() else name for column, name in pairs)
+
+
+@contextmanager
+def _locating(lines: pl.Series, cells: pl.Series | None, name: str) -> Iterator[None]:
+    try:
+        yield
+    except CellError as error:
+        cell = "" if cells is None else f": {cells[error.index][:40]!r}"
+        if cell.startswith(f": '{STRAY_QUOTE}"):
+            raise ValueError(
+                f"line {lines[error.index]} opens a quote that is not closed"
+            ) from None
+        raise ValueError(f"line {lines[error.index]}, {name}{cell} {error}") from None
