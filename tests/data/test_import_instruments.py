@@ -21,6 +21,7 @@ def rows(pattern, start=0, stop=ROWS):
         at = datetime(2026, 3, 4, 23, 59, 59, 500_000) + timedelta(seconds=T[k])
         late = f"{at + timedelta(seconds=DT * (-k % 3)):%H:%M:%S.%f}"[:-3]
         fields = {"k": k, "t": T[k], "ms": 1000 + 20 * k, "at": at, "late": late}
+        fields |= {"second": k // 50, "nano": k % 50 * 20_000_000, "milli": at.microsecond // 1000}
         lines.append(pattern.format(**fields, u=f"{U[k]:.4f}", y=f"{Y[k]:.4f}") + "\n")
     return "".join(lines)
 
@@ -175,6 +176,49 @@ LOGS = {
     "equations": (rows("t = {ms} ms  u = {u} V  y = {y}"), {}),
     "equations with commas": (german(rows("u={u},y={y}")), STEP),
     "a value a line": (rows(">u:{u}\n>y:{y}"), STEP),
+    "names of two words": (
+        rows("Motor speed: {u} V, Wheel speed: {y} rpm"),
+        {"inputs": "Motor speed", "outputs": "Wheel speed", **STEP},
+    ),
+    "ESP-IDF": (rows("I ({ms}) motor: u={u} y={y}"), STEP),
+    "a ROS node's log": (rows("[INFO] [{t:.9f}] [motor]: u={u}, y={y}"), {}),
+    "Python's logging": (rows("{at:%Y-%m-%d %H:%M:%S},{milli:03} INFO u={u} y={y}"), {}),
+    "pyserial's bytes": ("b'millis,u,y\\r\\n'\n" + rows("b'" + TIMED + "\\r\\n'"), {}),
+    "CoolTerm": ("23:59:58\tmillis,u,y\n" + rows("{at:%H:%M:%S}\t" + TIMED), {}),
+    "RealTerm": (
+        rows('"{at:%m/%d/%Y %I:%M:%S.%f %p}",' + UNTIMED),
+        {"inputs": 2, "outputs": 3},
+    ),
+    "a stamp among spaces is a column": (
+        rows("{at:%H:%M:%S.%f} -> {u} {y} {k}"),
+        {"inputs": 3, "outputs": 4},
+    ),
+    "a date and a time among spaces": (
+        "date time u y\n" + rows("{at:%Y/%m/%d %H:%M:%S.%f} {u} {y}"),
+        {},
+    ),
+    "a message that begins with a number": (
+        interrupted("u,y\n", UNTIMED, "12 packets lost\n"),
+        STEP,
+    ),
+    "seconds and nanoseconds": (
+        "header.stamp.secs,header.stamp.nsecs,u,y\n" + rows("{second},{nano},{u},{y}"),
+        {},
+    ),
+    "ros2 topic echo": (
+        rows("170000000{second},{nano},base,{u},{y}"),
+        {"time": 1, "inputs": 4, "outputs": 5},
+    ),
+    "Graphtec": (
+        "No.,Date&Time,ms,u,y\n" + rows("{k},{at:%Y/%m/%d %H:%M:%S},{milli},{u},{y}"),
+        {},
+    ),
+    "rosbag to CSV": ("time,u,y\n" + rows("{at:%Y/%m/%d/%H:%M:%S.%f},{u},{y}"), {}),
+    "PASCO": ("Rise time (s),Time (s) Run #1,u,y\n" + rows("{u},{t:.2f},{u},{y}"), {}),
+    "MAVLink": ("time_boot_ms,u,y\n" + rows(TIMED), {}),
+    "Fortran": ("t u y\n" + rows("{t:E} {u}E+00 {y}E+00").replace("E", "D"), {}),
+    "a rate with its unit in its name": ("# sample_rate_hz=50\nu,y\n" + rows(UNTIMED), {}),
+    "a rate in words": ("Sampling rate: 50 samples per second\nu,y\n" + rows(UNTIMED), {}),
     "JSON lines": (rows('{{"time": "{at:%Y-%m-%dT%H:%M:%S.%f}", "u": {u}, "y": {y}}}'), {}),
 }
 
@@ -218,11 +262,32 @@ def test_stamps_that_come_in_bursts_leave_the_rows_as_they_are(read):
     assert "the terminal's stamps" in notes
 
 
+def test_stamps_in_whole_seconds_give_the_rate_unless_the_capture_paused(read):
+    def capture(seconds):
+        return "".join(f"10:15:{s:02}\t{u},{y}\n" for s, u, y in zip(seconds, U, Y, strict=True))
+
+    seconds = (3 + np.arange(ROWS)) // 10
+    assert read(capture(seconds), inputs=1, outputs=2)[0].dt == 0.1
+    rollouts, notes = read(capture(seconds + 20 * (seconds > 2)), inputs=1, outputs=2)
+    assert (rollouts.dt, rollouts.transitions, "--dt" in notes) == (None, ROWS - 1, True)
+
+
+def test_a_given_step_is_not_overruled_by_a_column_that_may_be_the_time(read):
+    assert_the_experiment(read("uptime,u,y\n" + rows(TIMED), dt=DT)[0])
+
+
 @pytest.mark.parametrize("header", ["millis,u,y\n", ""])
 @pytest.mark.parametrize("lost", range(1, 12))
 def test_a_last_line_that_is_cut_anywhere_does_not_count(read, header, lost):
     text = header + rows(TIMED if header else "millis:{ms}," + PAIRS)
     assert_the_experiment(read(text[:-lost])[0], ROWS - (lost > 1))
+
+
+@pytest.mark.parametrize("ending", ["\n", "\n\n,,\n"])
+def test_a_cut_number_does_not_count_once_an_editor_has_ended_its_line(read, ending):
+    rollouts, notes = read("millis,u,y\n" + rows(TIMED)[:-3] + ending)
+    assert_the_experiment(rollouts, ROWS - 1)
+    assert "line 61, which is cut short" in notes
 
 
 @pytest.mark.parametrize("pattern", [TIMED, UNTIMED])
@@ -301,6 +366,10 @@ def test_topics_at_their_own_rates_meet_on_the_sensors_times(read):
             {},
         ),
         ({"a": {"t": T, "x": U}, "b": {"t": T, "x": Y}}, {"inputs": "a.x", "outputs": "b.x"}, {}),
+        ({"run": {"t": T, "u": U, "y": Y, "Name": 5}}, {"inputs": "run.u"}, {}),
+        ({"u": {"time": T, "signals": {"values": U, "label": ""}}, "y": {"Data": Y}}, {}, {}),
+        ({"log": [{"t": t, "u": u, "y": y} for t, u, y in zip(T, U, Y, strict=True)]}, {}, {}),
+        ({"X": {"Unit": "s", "Data": T}, "Y": {"Name": "y", "Data": Y}, "u": U}, {}, {}),
     ],
 )
 def test_mat_files(read, tmp_path, variables, options, saving):

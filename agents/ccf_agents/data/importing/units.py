@@ -8,9 +8,9 @@ from ccf_agents.data.arrays import Floats
 from ccf_agents.data.importing.settings import SECONDS
 
 _SPELLINGS = {
-    "ns": "ns nsec nanos nanosec nanosecond nanoseconds",
-    "us": "us μs usec micros microsecond microseconds",
-    "ms": "ms msec millis millisec millisecond milliseconds",
+    "ns": "ns nsec nsecs nanos nanosec nanosecond nanoseconds",
+    "us": "us μs usec usecs micros microsecond microseconds",
+    "ms": "ms msec msecs millis millisec millisecond milliseconds",
     "s": "s sec secs second seconds",
     "min": "min mins minute minutes",
     "h": "h hr hrs hour hours",

@@ -45,9 +45,9 @@ class Body:
         below = [row for row in self._below if row.line > last]
         return below[next((k for k, row in enumerate(below) if row.cells), len(below)) :]
 
-    def read(self, time: int | None, filmed: bool, notes: list[str]) -> pl.DataFrame:
+    def read(self, times: list[int], filmed: bool, notes: list[str]) -> pl.DataFrame:
         """Return the rows of data. Only the few that are not plainly numbers are looked at."""
-        width, wanted = len(self.header.names), self.signals + ([] if time is None else [time])
+        width, wanted, time = len(self.header.names), self.signals + times, next(iter(times), None)
         cells, odd, tail = self._sift(wanted)
         last = self._last_line(cells["line"], odd, tail, wanted, notes)
         cells = cells.head(cells["line"].search_sorted(last, side="right"))
@@ -153,6 +153,7 @@ class Body:
             numbers.cast(pl.Float64, strict=False).fill_nan(None).is_null()
         )
         worded = pl.any_horizontal(~numbers.str.contains(f"^({LIKE_NUMBER}|$)"))
+        worded |= pl.any_horizontal(numbers.str.contains(r" \pL+ \pL"))  # "12 packets lost"
         unsignalled = pl.all_horizontal(pl.col(*map(str, self.signals)) == "")
         kept, odd, tail = [], [], pl.DataFrame()
         for block in header.table.read(max([width, *(len(row.cells) for row in self.head)]) + 2):
@@ -172,9 +173,10 @@ class Body:
         notes: list[str],
     ) -> int:
         """Leave out a line that was cut short, then empty rows, totals and text such as "End"."""
-        if tail and tail[-1].line == self.header.table.open_line and _is_cut(tail, wanted):
-            notes.append(f"ignored line {tail[-1].line}, which is cut short")
-            lines, odd = lines.head(-1), odd.filter(pl.col("line") < tail[-1].line)
+        tail = [row for row in tail if row.cells and not row.comment]
+        if tail and _is_cut(tail, wanted, ended=tail[-1].line != self.header.table.open_line):
+            notes.append(f"ignored line {(cut := tail[-1].line)}, which is cut short")
+            lines, odd = lines.head(lines.search_sorted(cut)), odd.filter(pl.col("line") < cut)
         labelled = bool(self.head and re.fullmatch(_SUMMARY, self.head[0].cell(0)))
         footer: list[Row] = []
         for row in rows_of(odd.reverse()):
@@ -201,21 +203,28 @@ def _quoted(row: Row) -> str:
     return f"line {row.line}, {' '.join(row.cells)[:40]!r}"
 
 
-def _is_cut(rows: list[Row], wanted: list[int]) -> bool:
-    """Whether the last row lacks cells, or its last number digits, that those above it have."""
+def _is_cut(rows: list[Row], wanted: list[int], ended: bool) -> bool:
+    """Whether the last row lacks cells, or its last number digits, that those above it have.
+
+    An editor may have `ended` the line since. Then only many rows above it can show a cut.
+    """
     last, before = rows[-1], [row for row in rows[:-1] if row.values()]
-    if last.comment or not (last.cells and before):
+    if not before:
         return False
-    if len(last.cells) < min(len(row.cells) for row in before[-9:]):
-        return True
-    if any(cell.startswith(STRAY_QUOTE) for cell in last.cells):
-        return True
+    short = len(last.cells) < min(len(row.cells) for row in before[-9:])
+    if short or any(cell.startswith(STRAY_QUOTE) for cell in last.cells):
+        return not ended
     column = len(last.cells) - 1
     above = [cell for row in before if is_value(cell := row.cell(column))]
     if column not in wanted or not above or not re.match(r"[-+]|[.,]?\d", last.cells[-1]):
         return False
     tails = [_tail(cell) for cell in above]
-    if not is_value(last.cells[-1]) or _tail(last.cells[-1]) in {".", ","} - set(tails):
+    tail = _tail(last.cells[-1])
+    bare_mark = tail in {".", ","} - set(tails)
+    if ended:
+        shorter = len(set(map(len, tails))) == 1 and 0 < len(tail) < len(tails[0])
+        return len(above) >= 50 and (bare_mark or shorter)
+    if bare_mark or not is_value(last.cells[-1]):
         return True
     if not any(tails):  # Whole numbers show nothing, unless they are all as long.
         sizes = {len(cell.lstrip("+-")) for cell in above}
@@ -224,7 +233,7 @@ def _is_cut(rows: list[Row], wanted: list[int]) -> bool:
         )
     padded = any(re.search(r"[.,]\d*0$|[eE]", tail) for tail in tails)
     fixed = len(set(map(len, tails))) == 1 and (padded or len(above) >= 50)
-    return len(_tail(last.cells[-1])) < min(map(len, tails)) - (0 if fixed else 3)
+    return len(tail) < min(map(len, tails)) - (0 if fixed else 3)
 
 
 def _tail(number: str) -> str:

@@ -26,14 +26,17 @@ _FORMS = {
     rf"|[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{mark}]\d*{_EXPONENT})?)$"
     for mark, other in (".,", ",.")
 }
-_TYPOGRAPHY = (  # The minus sign, (1.5) and 1.5-, and 1 234 or 1'234.
+_TYPOGRAPHY = (  # The minus sign, (1.5) and 1.5-, 1 234 or 1'234, and Fortran's 1.5D+02.
     ("[−–]", "-"),
     (r"^\((.*)\)$", r"-\1"),
     (r"^(.+)-$", r"-\1"),
     (r"\b[ '’](\d{3})\b", r"\1"),
+    (r"(\d)D([+-]\d)", r"\1E\2"),
 )
 _UNIT = r"\s*([^\d\s.,+\-eE:][^\d\s]*)$"
-_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d.*)?|(.*\d.*[\sT])?\d+:\d\d?([:.,]\d+)*\s*[A-Za-z.]{,4}")
+_TIME = re.compile(
+    r"\d{4}-\d\d-\d\d([T ]\d.*)?|(.*\d.*[\sT/_])?\d+:\d\d?([:.,]\d+)*\s*[A-Za-z.]{,4}"
+)
 _VALUE = re.compile(rf"[+-]?(\d+([.,]\d{{3}})*([.,]\d*)?|[.,]\d+){_EXPONENT}( [^\W\d]{{1,7}})?")
 
 

@@ -9,7 +9,7 @@ from ccf_agents.data.arrays import Floats
 from ccf_agents.data.importing.tables.cells import are_missing, refuse
 
 _CLOCK = (
-    r"(?i)^(?P<date>\S.*?[\sT])?(?P<a>\d{1,3}):(?P<b>\d{1,2})(?::(?P<c>\d{1,2}))?"
+    r"(?i)^(?P<date>\S.*?[\sT/_])?(?P<a>\d{1,3}):(?P<b>\d{1,2})(?::(?P<c>\d{1,2}))?"
     r"(?:[.,](?P<fraction>\d+)|:(?P<millis>\d{3}))?\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT)?$"
 )
 _NOT_A_TIME = "is not a time like the others; correct it, or empty the cell"

@@ -1,7 +1,7 @@
 """Read the columns of a log."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +23,8 @@ def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str
     """Read the inputs, the times if there are any, and unless it was `filmed` the outputs."""
     header = find_header(path, [*settings.inputs, *settings.outputs], notes)
     body = Body(header, _signal_columns(header, settings, filmed))
-    time = timebase.time_column(body, settings.time)
-    cells = body.read(time, filmed, notes)
+    timing = timebase.time_columns(body, settings)
+    cells, time = body.read(timing, filmed, notes), next(iter(timing), None)
     source = "no time column" if time is None else f"times from column {header.names[time]!r}"
     notes.append(f"{counted(len(cells), 'row')}, {source}")
     clock = time is not None and timebase.holds_clock(cells[str(time)])
@@ -34,6 +34,9 @@ def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str
     given = {"point": ".", "comma": ",", None: None}[settings.decimal]
     mark = given or decimal_mark(numeric, header.table.separator)
 
+    def at(column: int) -> AbstractContextManager[None]:
+        return _locating(cells["line"], cells[str(column)], f"column {header.names[column]!r}")
+
     def numbers(column: int) -> tuple[Floats, pl.Series]:
         values, units = read_numbers(cells[str(column)], mark, insist=given is not None)
         if np.isnan(values).all():
@@ -42,7 +45,7 @@ def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str
 
     signals = np.empty((len(cells), len(body.signals)))
     for k, column in enumerate(body.signals):
-        with _locating(cells["line"], cells[str(column)], f"column {header.names[column]!r}"):
+        with at(column):
             signals[:, k], units = numbers(column)
             if len(units):
                 usual = units.drop_nulls().mode().min()
@@ -51,11 +54,14 @@ def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str
         with _locating(cells["line"], None, "the terminal's stamp"):
             times = timebase.implied_times(body, cells["line"], settings, notes)
     else:
-        with _locating(cells["line"], cells[str(time)], f"column {header.names[time]!r}"):
+        with at(time):
             if clock:
                 times = read_clock(cells[str(time)], settings.time_unit)
             else:
                 times = timebase.to_seconds(body, time, *numbers(time), settings.time_unit, notes)
+        for column in timing[1:]:
+            with at(column):
+                times = times + numbers(column)[0] * timebase.fraction_seconds(body, column)
     inputs = len(settings.inputs)
     return Log(
         lines=cells["line"].to_numpy(),

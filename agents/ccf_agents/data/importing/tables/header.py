@@ -43,7 +43,7 @@ class Header(NamedTuple):
 
 def find_header(path: Path, wanted: Sequence[str], notes: list[str]) -> Header:
     """Return the header that has the `wanted` names above numbers, else the likeliest one."""
-    tables = sorted(_tables(path), key=lambda table: -_share_of_values(table.head))
+    tables = sorted(_tables(path, wanted), key=lambda table: -_share_of_values(table.head))
     if not tables:
         raise ValueError("it is empty")
     names = [name for name in wanted if not name.isdecimal()]
@@ -60,7 +60,7 @@ def find_header(path: Path, wanted: Sequence[str], notes: list[str]) -> Header:
     return header
 
 
-def _tables(path: Path) -> list[Table]:
+def _tables(path: Path, wanted: Sequence[str]) -> list[Table]:
     if (size := path.stat().st_size) > MAX_LOG_BYTES:
         raise ValueError(f"it has {size:,} bytes; the limit for a log is {MAX_LOG_BYTES:,}")
     with path.open("rb") as file:
@@ -68,7 +68,7 @@ def _tables(path: Path) -> list[Table]:
     if opening.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return sheet_tables(path)
     if b"MAT-file" in opening[:20] or (path.suffix.lower() == ".mat" and b"\0" in opening):
-        return mat_tables(path)
+        return mat_tables(path, wanted)
     return text_tables(path)
 
 

@@ -44,8 +44,8 @@ class Table:
     separator: str = ""
     open_line: int = 0
     """The last line if it has no line end, and so may be cut short."""
-    stamps: pl.Series | None = None
-    """For each line of a terminal capture, the time of day at which it arrived."""
+    stamps: Callable[[], pl.Series] | None = None
+    """Returns, for each line of a terminal capture, the time at which it arrived."""
 
     @cached_property
     def head(self) -> list[Row]:

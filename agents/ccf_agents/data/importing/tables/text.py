@@ -9,7 +9,7 @@ from pathlib import Path
 import charset_normalizer
 import polars as pl
 
-from ccf_agents.data.importing.tables.captures import labelled_values, split_stamps
+from ccf_agents.data.importing.tables import captures
 from ccf_agents.data.importing.tables.table import BLANK, HEAD_LINES, STRAY_QUOTE, Table
 
 _SEPARATORS = ",;\t| "
@@ -22,6 +22,7 @@ _CHANGES = (  # Each with a character that it needs, which is quicker to look fo
     ("\0", "\0", ""),
     ("\ufeff", "\ufeff", ""),
     ("\x1b", r"\x1b\[[\d;]*[A-Za-z]", ""),  # A terminal's colours.
+    ("\\", r"(?m)^b'(.*?)(\\r)?\\n'$", r"\1"),  # Lines from pyserial, printed as bytes.
 )
 _SPACING = (  # Where spaces separate, any run is one; but not before a row, or before a unit.
     ("  +", " "),
@@ -32,15 +33,29 @@ _SPACING = (  # Where spaces separate, any run is one; but not before a row, or 
 
 def text_tables(path: Path) -> list[Table]:
     """Return the tables that the file may be."""
-    text, stamps = split_stamps(_read_text(path))
+    text = _read_text(path)
     open_line = 0 if text.endswith("\n") else text.count("\n") + 1
     head = re.match(rf"(?:.*\n?){{,{HEAD_LINES}}}", text)[0]  # type: ignore[index]
-    if read := labelled_values(head, text):
-        return [Table(read, open_line=open_line, stamps=stamps)]
+    end = captures.stamp_end(head)
+    table = partial(
+        Table,
+        open_line=open_line,
+        stamps=None if end is None else partial(captures.read_stamps, text),
+    )
+    bare = captures.without_stamps(head) if end else head
+    if ways := captures.find_labels(bare):
+        text = captures.without_stamps(text) if end else text
+        return [table(captures.labelled_values(text, *way)) for way in ways.items()]
+    # A stamp that a separator sets off is a column; any other would cling to the first cell.
+    clinging = [
+        mark
+        for mark in _SEPARATORS
+        if end and mark in bare and end not in f",;{mark}" and end + mark != "\t "
+    ]
     return [
-        Table(partial(_split, head, text, separator), "", separator, open_line, stamps)
-        for separator in _SEPARATORS
-        if separator in head or separator == ","
+        table(partial(_split, head, text, mark, mark in clinging), separator=mark)
+        for mark in sorted(_SEPARATORS, key=clinging.__contains__)
+        if mark in head or mark == ","
     ]
 
 
@@ -56,9 +71,12 @@ def _read_text(path: Path) -> str:
     return text
 
 
-def _split(head: str, whole: str, separator: str, width: int | None) -> Iterator[pl.DataFrame]:
+def _split(
+    head: str, whole: str, separator: str, stamped: bool, width: int | None
+) -> Iterator[pl.DataFrame]:
     """Parse a block at a time, so that the columns that are not wanted take no memory."""
     text = head if width is None else whole
+    text = captures.without_stamps(text) if stamped else text
     text = text.replace("\t", " ") if separator == " " else text
     if '"' in text:
         end = text.find("\n", text.rfind('"')) + 1 or len(text)

@@ -1,7 +1,7 @@
 """Find what times a log's rows: a column, a step in its preamble, or a terminal's stamps."""
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,18 +18,21 @@ _TIME_WORDS = {"t", "time", "times", "timestamp", "stamp", "datetime", "clock", 
 _TIME_WORDS |= {"zeit", "temps", "tiempo", "tempo", "tijd"}
 _UNIT_NAMES = {"ms", "millis", "micros", "sec", "secs", "seconds", "milliseconds", "microseconds"}
 _QUALIFIERS = {"date", "unix", "utc", "epoch", "in", "rel", "relative", "sample", "hh", "mm", "ss"}
+_TIME_HINT = "(?i)time|zeit|stamp"
+_LATENCY = 0.25  # Seconds by which a terminal may be late.
 _AXIS_WORDS = {"x", "axis", "xaxis", "source", "in", "second"}
-_HERTZ = {"hz": 1.0, "s/s": 1.0, "sa/s": 1.0, "sps": 1.0, "samples/s": 1.0}
+_HERTZ = dict.fromkeys(("hz", "s/s", "sa/s", "sps", "samples/s", "samples per sec"), 1.0)
 _HERTZ |= {p + unit: k for unit in _HERTZ for p, k in (("k", 1e3), ("m", 1e6), ("g", 1e9))}
 _STEP_LABELS = (
     r"sampl\w*?[\s_]*(?:interval|period|time)|(?:time|x)[\s_]*(?:step|increment|interval)"
     r"|increment|interval|delta[\s_]*[xt]|dt|ts|tinc|tinterval|hresolution|xincr?"
+    r"|wf_increment|abtast(?:zeit|intervall)"
 )
-_RATE_LABELS = r"(?:sampl\w*?|scan)[\s_]*(?:rate|frequency)|fs"
+_RATE_LABELS = r"(?:sampl\w*?|scan|acquisition|abtast)[\s_]*(?:rate|freq\w*?)|fs"
 _SETTING = (
-    r"(?:^|\t|[,;] *)(?:{})\s*(?:[(\[](?P<before>[^)\]]*)[)\]])?[\s:=]+(?:CH\d:)?"
+    r"(?:^|\t|[,;] *)(?:{})\s*(?:[(\[_](?P<before>[\w/ ]*?)[)\]]?)?[\s:=]+(?:CH\d:)?"
     r"(?![1-9]\d{{0,2}},\d{{3}}\b)(?P<number>\+?\d+(?:[.,]\d*)?(?:e[+-]?\d+)?)"
-    r"(?: *(?P<after>[^\s\d,;:.][^\s,;]*)|\t(?P<next>[^\W\d]\S*)| *(?:$|[\t,;]))"
+    r"(?: *(?P<after>samples per sec|[^\s\d,;:.][^\s,;]*)|\t(?P<next>[^\W\d]\S*)| *(?:$|[\t,;]))"
 )
 
 
@@ -41,23 +44,37 @@ class Step(NamedTuple):
     unit: str | None
 
 
-def time_column(body: Body, wanted: str) -> int | None:
-    """Return the column that is asked for, or whose name or unit says that it is the time."""
-    header = body.header
-    if wanted != "auto":
-        return None if wanted.lower() == "none" else header.column(wanted)
+def time_columns(body: Body, settings: ImportSettings) -> list[int]:
+    """Return the time's column, if there is one, and then any that holds its fractions."""
+    if settings.time.lower() == "none":
+        return []
+    if settings.time != "auto":
+        return _with_fraction(body, body.header.column(settings.time))
+    names = body.header.names
+    others = [column for column in range(len(names)) if column not in body.signals]
     found: dict[tuple[str, ...], int] = {}  # Some instruments repeat the time for each channel.
-    for column in range(len(header.names)):
-        if column not in body.signals and _rank(body, column):
+    for column in others:
+        if _rank(body, column):
             found.setdefault(tuple(row.cell(column) for row in body.head[:50]), column)
+    if split := [both for k in found.values() if len(both := _with_fraction(body, k)) > 1]:
+        return split[0]
     filled = {k: 2 * sum(map(is_value, cells)) > len(cells) for cells, k in found.items()}
     columns = [k for k in filled if filled[k] or _rank(body, k) > 1]
     best = max((_rank(body, column) for column in columns), default=0)
     columns = [column for column in columns if _rank(body, column) == best]
     if len(columns) > 1:
-        names = " and ".join(repr(header.names[column]) for column in columns)
-        raise ValueError(f"{names} may each be the time column; choose one with --time")
-    return columns[0] if columns else None
+        both = " and ".join(repr(names[column]) for column in columns)
+        raise ValueError(f"{both} may each be the time column; choose one with --time")
+    if columns or settings.dt is not None:
+        return columns
+    # Failing that, one such as "uptime_ms" or "Time (s) Run #1", if it rises as times do.
+    likely = (_with_fraction(body, k) for k in others if re.search(_TIME_HINT, names[k]))
+    return next((both for both in likely if len(both) > 1 or _rises(body, both[0])), [])
+
+
+def fraction_seconds(body: Body, column: int) -> float:
+    """Return the unit of a column of fractions. `ros2 topic echo` names none."""
+    return SECONDS[stated_unit(body.header.names[column]) or "ns"]
 
 
 def holds_clock(cells: pl.Series) -> bool:
@@ -92,18 +109,56 @@ def implied_times(
         return None
     if step := _stated_step(body):
         return _step_seconds(step, settings.time_unit, notes) * np.arange(len(lines), dtype=float)
-    if (stamps := body.header.table.stamps) is None:
+    if (read_stamps := body.header.table.stamps) is None:
         return None
-    arrivals = read_clock(stamps.gather(lines - 1), "s")
-    known = np.flatnonzero(~np.isnan(arrivals))
-    step_size, start = np.polyfit(known, arrivals[known], 1)
-    even = start + step_size * np.arange(len(lines))
-    # A terminal stamps lines as they reach it, often several at once.
-    if not 0 < np.nanmax(np.abs(even - arrivals)) + step_size < 0.25 + 2 * step_size:
-        notes.append("times from the terminal's stamps; --dt sets them aside")
-        return arrivals
-    notes.append(f"the terminal's stamps put the rows {step_size:.4g} s apart; --dt is more exact")
-    return np.asarray(even)
+    stamps = read_stamps().gather(lines - 1)
+    if holds_clock(stamps):
+        return _from_arrivals(read_clock(stamps, "s"), notes)
+    return _from_arrivals(stamps.cast(pl.Float64, strict=False).to_numpy(), notes)
+
+
+def _from_arrivals(arrivals: Floats, notes: list[str]) -> Floats | None:
+    """A terminal stamps lines as they reach it: often several at once, or in whole seconds."""
+    intervals = np.diff(arrivals)
+    ticks = np.flatnonzero(intervals > 0) + 1
+    shared = (intervals == 0).mean() > 0.25
+    if len(ticks) > 1:
+        step, start = np.polyfit(ticks, arrivals[ticks] - arrivals[ticks[0]], 1)
+        even = start + arrivals[ticks[0]] + step * np.arange(len(arrivals))
+        slack = _LATENCY + shared * np.median(intervals[ticks - 1])
+        if step > 0 and np.nanmax(np.abs(even - arrivals)) < slack:
+            notes.append(
+                f"the terminal's stamps put the rows {step:.4g} s apart; --dt is more exact"
+            )
+            return np.asarray(even)
+        if not shared:
+            notes.append("times from the terminal's stamps; --dt sets them aside")
+            return arrivals
+    notes.append("the terminal's stamps are too coarse or uneven to time the rows; --dt does")
+    return None
+
+
+def _with_fraction(body: Body, column: int) -> list[int]:
+    """Whole seconds may have their milli- or nanoseconds beside them, as in a ROS header."""
+    names, beside = body.header.names, column + 1
+    if beside in body.signals or beside == len(names):
+        return [column]
+    rows = [row for row in body.head if is_value(row.cell(column)) and row.cell(beside).isdecimal()]
+    unix = bool(rows) and re.fullmatch(r"1\d{9}", rows[0].cell(column))
+    if not (stated_unit(names[beside]) or (unix and names[beside].startswith("column "))):
+        return [column]
+    parts = np.array([int(row.cell(beside)) * fraction_seconds(body, beside) for row in rows])
+    same = np.array([a.cell(column) == b.cell(column) for a, b in pairwise(rows)])
+    carries = same.any() and parts.max() < 1 and (same == (np.diff(parts) > 0)).all()
+    return [column, beside] if carries else [column]
+
+
+def _rises(body: Body, column: int) -> bool:
+    cells = pl.Series([cell for row in body.head if is_value(cell := row.cell(column))], dtype=str)
+    if 2 * len(cells) <= len(body.head) or cells.is_duplicated().any():
+        return False
+    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return holds_clock(cells) or (not numbers.has_nulls() and numbers.is_sorted())
 
 
 def _rank(body: Body, column: int) -> int:

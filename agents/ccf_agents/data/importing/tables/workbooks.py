@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from itertools import zip_longest
 from pathlib import Path
@@ -39,7 +39,7 @@ def sheet_tables(path: Path) -> list[Table]:
     ]
 
 
-def mat_tables(path: Path) -> list[Table]:
+def mat_tables(path: Path, wanted: Sequence[str]) -> list[Table]:
     """Return a table for each length of vector, with the file's scalars as its preamble."""
     from scipy.io.matlab import MatReadError, loadmat
 
@@ -56,7 +56,10 @@ def mat_tables(path: Path) -> list[Table]:
         if not any(np.array_equal(array, twin) for twin in twins):  # Such as each signal's times.
             arrays[place] = array
     repeats = Counter(place[-1] for place in arrays)
-    named = {p[-1] if repeats[p[-1]] == 1 else ".".join(p): array for p, array in arrays.items()}
+    named = {
+        full if (full := ".".join(place)) in wanted or repeats[place[-1]] > 1 else place[-1]: array
+        for place, array in arrays.items()
+    }
     preamble = [[name, _text(float(array))] for name, array in named.items() if not array.ndim]
     groups: dict[int, dict[str, NDArray[Any]]] = {}
     for name, array in named.items():
@@ -85,17 +88,33 @@ def _text(value: object) -> str:
 
 
 def _arrays(place: tuple[str, ...], value: Any) -> Iterator[tuple[tuple[str, ...], NDArray[Any]]]:
-    """Flatten structs. One with a name for its values, as from Simulink or dSPACE, takes it."""
+    """Flatten structs. A signal, as from Simulink or dSPACE, goes by its label or its variable."""
     if isinstance(value, dict):
-        label = next((v for k, v in value.items() if k in ("Name", "label") and len(v)), None)
+        texts = {key: field for key, field in value.items() if isinstance(field, str)}
+        label = texts.get("Name") or texts.get("label") or "time" * (texts.get("Unit") == "s")
+        contents = value.keys() & {"Data", "values", "signals"}
         for key, field in value.items():
-            named = isinstance(label, str) and key in ("Data", "values")
-            yield from _arrays((*place, str(label) if named else key), field)
+            if place and contents == {key}:
+                yield from _arrays((*place, label) if label else place, field)
+            else:
+                yield from _arrays((*place, key), field)
+    elif isinstance(value, list) and _are_samples(value):
+        yield from _arrays(place, {key: np.array([row[key] for row in value]) for key in value[0]})
     elif isinstance(value, list):
         for k, item in enumerate(value):
             yield from _arrays((*place[:-1], f"{place[-1]}_{k + 1}"), item)
     elif (array := np.asarray(value)).dtype.kind in "buif" and array.size:
         yield place, array.astype(np.float64)
+
+
+def _are_samples(items: list[Any]) -> bool:
+    """Whether these are structs of scalars, as `log(k).u = ...` in a loop makes them."""
+    return len(items) > 1 and all(
+        isinstance(item, dict)
+        and item.keys() == items[0].keys()
+        and all(map(np.isscalar, item.values()))
+        for item in items
+    )
 
 
 def _stack(preamble: list[list[str]], vectors: dict[str, NDArray[Any]]) -> Table:
