@@ -33,7 +33,7 @@ _TYPOGRAPHY = (  # The minus sign, (1.5) and 1.5-, 1 234 or 1'234, and Fortran's
     (r"\b[ '’](\d{3})\b", r"\1"),
     (r"(\d)D([+-]\d)", r"\1E\2"),
 )
-_UNIT = r"\s*([^\d\s.,+\-eE:][^\d\s]*)$"
+_UNIT = r"\s*[^\d\s.,+\-eE:][^\d\s]*$"
 _TIME = re.compile(
     r"\d{4}-\d\d-\d\d([T ]\d.*)?|(.*\d.*[\sT/_])?\d+:\d\d?([:.,]\d+)*\s*[A-Za-z.]{,4}"
 )
@@ -147,8 +147,8 @@ def _tidy(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     texts = texts.str.normalize("NFKC")
     for pattern, replacement in _TYPOGRAPHY:
         texts = texts.str.replace_all(pattern, re.sub(r"\\(\d)", r"${\1}", replacement))
-    units = texts.str.extract(rf"[\d.,]{_UNIT}").fill_null("").set(texts.is_null(), None)
-    return texts.str.replace(rf"([\d.,]){_UNIT}", "${1}"), units
+    bare = texts.str.replace(_UNIT, "")
+    return bare, texts.str.slice(bare.str.len_chars()).str.strip_chars_start()
 
 
 def _fits(texts: pl.Series) -> dict[str, pl.Series]:

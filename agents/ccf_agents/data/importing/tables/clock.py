@@ -12,6 +12,7 @@ _CLOCK = (
     r"(?i)^(?P<date>\S.*?[\sT/_])?(?P<a>\d{1,3}):(?P<b>\d{1,2})(?::(?P<c>\d{1,2}))?"
     r"(?:[.,](?P<fraction>\d+)|:(?P<millis>\d{3}))?\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?:Z|UTC|GMT)?$"
 )
+_BLOCK = 2**16
 _NOT_A_TIME = "is not a time like the others; correct it, or empty the cell"
 
 
@@ -28,23 +29,29 @@ def read_clock(cells: pl.Series, unit: str | None) -> Floats:
         if moments.count():
             refuse(moments.is_null() & cells.is_not_null(), _NOT_A_TIME)
             return np.asarray(moments.dt.epoch("us").to_numpy() / 1e6)
-    parts = cells.str.extract_groups(_CLOCK).struct.unnest()
-    refuse(parts["a"].is_null() & cells.is_not_null(), _NOT_A_TIME)
-    a, b, c = (parts[name].cast(pl.Float64, strict=False) for name in "abc")
-    digits = parts["fraction"].fill_null(parts["millis"])
-    fraction = ("0." + digits.fill_null("0")).cast(pl.Float64, strict=False)
-    short = a.is_not_null() & c.is_null() & parts["date"].is_null() & parts["half"].is_null()
-    minutes = short & (parts["fraction"].is_not_null() | (unit == "s"))
+    # In blocks, because the parts of a long column take ten times its memory.
+    parts = pl.concat(_parts(cells.slice(k, _BLOCK), unit) for k in range(0, len(cells), _BLOCK))
+    known = parts["seconds"].is_not_null()
+    refuse(~known & cells.is_not_null(), _NOT_A_TIME)
     if unit != "min":
         advice = "could be minutes:seconds or hours:minutes; pass --time-unit s or min"
-        refuse(short & ~minutes, advice)
-    hours = (a % 12 + 12 * (parts["half"].str.to_lowercase() == "p").cast(pl.Int8)).fill_null(a)
-    of_day = 3600 * hours + 60 * b + c.fill_null(0)
-    seconds: Floats = ((60 * a + b).zip_with(minutes, of_day) + fraction).to_numpy(writable=True)
-    known = a.is_not_null()
-    cycle, date = np.where(minutes.filter(known), 3600.0, 86400.0), parts["date"].filter(known)
-    new_day = (date != date.shift()).fill_null(False).to_numpy()
-    times = seconds[known.to_numpy()]
-    wraps = new_day | (np.diff(times, prepend=times[0]) < -cycle / 2)
+        refuse(parts["short"] & ~parts["minutes"], advice)
+    seconds: Floats = parts["seconds"].to_numpy(writable=True)
+    times, minutes, _, date = (column.to_numpy() for column in parts.filter(known))
+    cycle = np.where(minutes, 3600.0, 86400.0)
+    wraps = (np.diff(date, prepend=date[0]) != 0) | (np.diff(times, prepend=times[0]) < -cycle / 2)
     seconds[known.to_numpy()] = times + np.cumsum(wraps * cycle)
     return seconds
+
+
+def _parts(cells: pl.Series, unit: str | None) -> pl.DataFrame:
+    """A time is "short" if it has two parts, which may be "minutes" and seconds."""
+    a, b, c = (pl.col(name).cast(pl.Float64, strict=False) for name in "abc")
+    date, half, fraction = pl.col("date"), pl.col("half"), pl.col("fraction")
+    short = a.is_not_null() & c.is_null() & date.is_null() & half.is_null()
+    minutes = short & (fraction.is_not_null() | (unit == "s"))
+    hours = (a % 12 + 12 * (half.str.to_lowercase() == "p").cast(pl.Int8)).fill_null(a)
+    whole = pl.when(minutes).then(60 * a + b).otherwise(3600 * hours + 60 * b + c.fill_null(0))
+    rest = ("0." + pl.coalesce(fraction, "millis", pl.lit("0"))).cast(pl.Float64, strict=False)
+    parts = cells.str.extract_groups(_CLOCK).struct.unnest()
+    return parts.select(seconds=whole + rest, minutes=minutes, short=short, date=date.hash())
