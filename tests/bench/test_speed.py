@@ -63,3 +63,11 @@ def test_the_file_keeps_other_parts_and_a_foreign_file_is_left_alone(tmp_path, m
     with pytest.raises(SystemExit):
         main(["speed", "--parts", "fit", "--out", str(document)])
     assert "not a file of `ccf-bench speed`" in capsys.readouterr().err
+
+
+def test_the_import_is_measured_at_two_sizes(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("<!-- import --><!-- /import -->")
+    main(["import", "--megabytes", "0.01", "--rounds", "1", "--page", str(page)])
+    assert "| import 0.01 MB of CSV |" in page.read_text()
+    assert "| import 0.1 MB of CSV |" in page.read_text()

@@ -1,8 +1,6 @@
 """Time and peak memory of `fit` on more and more frames from disk."""
 
 import multiprocessing
-import re
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +11,7 @@ from ccf_agents import FitSettings, Rollouts, fit
 from ccf_agents.data.collection import DITHER, EPISODE_STEPS, check_plan
 from ccf_agents.data.excitation import Excitation
 from ccf_agents.data.journal import collect_to_file
+from ccf_benchmarks.speed.memory import peak_bytes
 from ccf_benchmarks.speed.rows import Row
 from ccf_benchmarks.sweep.worlds import World
 
@@ -48,14 +47,4 @@ def _measure(frames: int) -> tuple[float, float]:
 def _fit(path: Path) -> tuple[float, float]:
     started = time.perf_counter()
     fit(Rollouts.load(path), 3, settings=FitSettings(progress=False))
-    return time.perf_counter() - started, _peak_bytes() / 1e6
-
-
-def _peak_bytes() -> int:
-    status = Path("/proc/self/status")
-    if status.exists():  # On Linux, `getrusage` would start from the parent's peak.
-        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0])
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else 1024 * peak
+    return time.perf_counter() - started, peak_bytes() / 1e6
