@@ -22,10 +22,10 @@ _ABANDONED_SECONDS = 86400  # Where there are no locks.
 def staging_folder(target: Path) -> Iterator[Path]:
     """Yield an empty folder beside `target`, having cleared any that killed writers left there."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    _clear_leftovers(target.parent)
+    _clear_leftovers(target)
     with ExitStack() as held:
         while True:  # Another writer may clear the folder in the instant before it is locked.
-            name = f".{target.stem[:40]}.{secrets.token_hex(4)}.tmp{target.suffix[:20]}"
+            name = f".{target.stem[:40]}.{secrets.token_hex(4)}.tmp.ccf"
             (folder := target.with_name(name)).mkdir()
             held.callback(shutil.rmtree, folder, ignore_errors=True)
             with suppress(FileNotFoundError, BlockingIOError):
@@ -40,9 +40,12 @@ def is_staged(path: Path) -> bool:
     return any(map(_NAME.fullmatch, path.parts[-2:]))
 
 
-def _clear_leftovers(parent: Path) -> None:
+def _clear_leftovers(target: Path) -> None:
+    parent = target.parent
     with suppress(PermissionError):  # A folder may be open for writing alone.
         for path in map(parent.joinpath, filter(_NAME.fullmatch, os.listdir(parent))):
+            if path.suffix == ".tmp" and not path.name.startswith(f".{target.name[:40]}."):
+                continue  # Other programs name theirs so.
             with suppress(OSError), ExitStack() as held:
                 if _lock(path, held) or time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()

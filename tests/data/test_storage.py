@@ -141,10 +141,11 @@ def test_what_a_killed_writer_leaves_is_cleared_and_a_live_ones_is_not(sample, t
         sample.save(tmp_path / "a")
         assert [file.read_text() for file in tmp_path.glob(".*/*")] == ["half"]
         writer.kill()
-    for name in (".old.0123abcd.tmp.rollouts", ".mine.tmp"):
+    foreign = [".mine.tmp", ".sync.20260304.tmp"]
+    for name in (".old.0123abcd.tmp.rollouts", ".b.0123abcd.tmp", *foreign):
         (tmp_path / name).touch()
     sample.save(tmp_path / "b")
-    assert sorted(path.name for path in tmp_path.iterdir()) == [".mine.tmp", "a", "b"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [*foreign, "a", "b"]
 
 
 def test_a_full_disk_is_noticed_before_writing(sample, tmp_path, monkeypatch):
