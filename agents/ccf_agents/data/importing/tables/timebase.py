@@ -63,8 +63,8 @@ def time_columns(body: Body, settings: ImportSettings) -> list[int]:
     best = max((_rank(body, column) for column in columns), default=0)
     columns = [column for column in columns if _rank(body, column) == best]
     if len(columns) > 1:
-        both = " and ".join(repr(names[column]) for column in columns)
-        raise ValueError(f"{both} may each be the time column; choose one with --time")
+        listed = " and ".join(repr(names[column]) for column in columns)
+        raise ValueError(f"{listed} may each be the time column; choose one with --time")
     if columns or settings.dt is not None:
         return columns
     # Failing that, one such as "uptime_ms" or "Time (s) Run #1", if it rises as times do.
@@ -154,7 +154,7 @@ def _with_fraction(body: Body, column: int) -> list[int]:
 
 
 def _rises(body: Body, column: int) -> bool:
-    cells = pl.Series([cell for row in body.head if is_value(cell := row.cell(column))], dtype=str)
+    cells = pl.Series([cell for row in body.head if is_value(cell := row.cell(column))])
     if 2 * len(cells) <= len(body.head) or cells.is_duplicated().any():
         return False
     numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
