@@ -10,7 +10,8 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 from ccf_agents.control.agent import MPCAgent
-from ccf_agents.data.collection import AnyEnv, check_plan
+from ccf_agents.data.collection import AnyEnv, check_plan, spaces_of
+from ccf_agents.data.excitation import Excitation
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.learning.gathering import Gatherer
 from ccf_agents.learning.result import Learned
@@ -54,11 +55,11 @@ def learn(
         settings: As for `fit`. With a `checkpoint`, exploring goes on after an interruption too.
     """
     settings = FitSettings() if settings is None else settings
-    check_choices(order, dynamics, view, periodic, settings)
+    _check_source(source, action_bounds)
+    check_choices(order, dynamics, view, periodic, settings, _inputs(source, action_bounds))
     check_count("steps", steps, MAX_TRANSITIONS, minimum=FEWEST_TRANSITIONS)
     check_plan(steps, seed, None)
     check_device(settings.device)
-    _check_source(source, action_bounds)
     told = order, dynamics, view, periodic, seed, replace(settings, checkpoint=None, progress=False)
 
     def identity() -> str:
@@ -103,6 +104,12 @@ def _check_source(source: object, action_bounds: object) -> None:
         if isinstance(source, tuple):
             hint = "; import_recordings returns (rollouts, notes)"
         raise TypeError(f"source must be a Gymnasium env or Rollouts, not {source!r:.60}{hint}")
+
+
+def _inputs(source: AnyEnv | Rollouts, bounds: tuple[ArrayLike, ArrayLike] | None) -> int:
+    if isinstance(source, Rollouts):
+        return int(source.actions.shape[1])
+    return len(Excitation.for_space(spaces_of(source)[0], bounds, None, 0.0).bounds[0])
 
 
 def _identity(env: AnyEnv) -> Any:

@@ -33,7 +33,7 @@ def assemble(
         cost=_cost(candidate, frames, latents),
         quality=quality,
         provenance=Provenance.of(rollouts, request.settings.held_out, request.seed),
-        _parts=Parts(candidate.encoder, candidate.plant, units, statistics),
+        _parts=Parts(candidate.encoder, candidate.plant, units, statistics, request.stack),
     )
 
 

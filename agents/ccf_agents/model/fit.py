@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.data.stacks import newest
 from ccf_agents.model.assemble import assemble
 from ccf_agents.model.encoders.front_end import FrontEnd
 from ccf_agents.model.encoders.own import OwnNetwork
@@ -74,6 +75,7 @@ def fit_request(
 ) -> Fitted:
     """A quick refit takes a model's front end, and does not look for a remedy."""
     data = Experience.split(rollouts, request.settings.held_out, request.seed)
+    data = replace(data, observations=newest(data.observations, request.stack))
     with limited_threads(request.settings.threads), np.errstate(over="ignore", invalid="ignore"):
         job = _with_trained_network(Job(data, request, journal, refit_on))
         score = (selection := select(job)).chosen.score

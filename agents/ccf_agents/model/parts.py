@@ -31,6 +31,8 @@ class Parts(Parameters):
     plant: Plant
     units: Units
     statistics: Statistics
+    stack: int = 1
+    """Of how many stacked observations the encoder reads the newest."""
 
     def sensor(self) -> Sensor:
         """In the user's units."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 from ccf_agents.model.families import FAMILIES
 from ccf_agents.model.families.family import NONLINEAR_SHARE
 from ccf_agents.model.job import Job
-from ccf_agents.model.score import Score
-from ccf_agents.model.select import Trial, starts
+from ccf_agents.model.score import INCOMPLETE, Score
+from ccf_agents.model.select import Trial, best_of, starts
 
 AVOIDABLE = 0.01  # Of the variance: the free-run error times the share of it that has a pattern.
 MUCH_BETTER = 0.25
@@ -19,13 +19,19 @@ def remedy(job: Job, own: Score) -> str | None:
     told = request.view, request.nonlinear, request.periodic
     if told == (None, None, None) or settings.objective != "robust" or settings.without:
         return None
-    if own.error < AVOIDABLE or own.error * sum(own.patterns) < AVOIDABLE:
+    avoidable = own.error > AVOIDABLE and own.error * sum(own.patterns) > AVOIDABLE
+    # A chain of one can follow anything that an input moves, such as a picture of that input.
+    partial = min(own.candidate.layout.orders) == 1 and own.hidden > INCOMPLETE
+    if not (avoidable or partial):
         return None
     missed = f"a free run misses by {own.error:.0%} of the variance"
     other = _best_start(job, own)
+    if other is not None and not avoidable:
+        left = f"it leaves {own.hidden:.0%} of what changes in the observations unexplained"
+        return f"{left}, and with {_arguments(other)} {other.score.hidden:.0%}"
     if other is not None:
         return f"{missed}, and with {_arguments(other)} by {other.score.error:.1%}"
-    if request.nonlinear is False and own.patterns[1] > 2 * NONLINEAR_SHARE:
+    if avoidable and request.nonlinear is False and own.patterns[1] > 2 * NONLINEAR_SHARE:
         return f'{missed}, with errors that are nonlinear in the state: try dynamics="nonlinear"'
     return None
 
@@ -35,8 +41,8 @@ def _best_start(job: Job, own: Score) -> Trial | None:
     free = replace(job.request, orders=None, view=None, nonlinear=None, periodic=None, outputs=None)
     quick = Job(job.data.excerpt(FRAMES), free, job.journal).but(max_steps=0, outputs=None)
     job.journal.begin("Looking for a better choice")
-    found = min(starts(quick, FAMILIES)[0], key=lambda trial: trial.score.error, default=None)
-    if found is None or not found.score.beats(own, MUCH_BETTER):
+    tried = starts(quick, FAMILIES)[0]
+    if not tried or not (found := best_of(tried)).score.beats(own, MUCH_BETTER):
         return None
     same = _choices(found.score) == _choices(own)
     return None if same else found

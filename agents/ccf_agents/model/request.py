@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.data.stacks import newest, stack_depth
 from ccf_agents.limits import MAX_ORDER, MAX_SEED, check_count
 from ccf_agents.model.settings import FitSettings, View, check_choice
 
@@ -26,6 +27,8 @@ class Request:
     outputs: int | None
     seed: int
     settings: FitSettings
+    stack: int
+    """Of how many stacked observations the newest is used."""
 
     @classmethod
     def checked(
@@ -39,11 +42,14 @@ class Request:
         settings: Any,
     ) -> "Request":
         check_rollouts(rollouts)
-        check_choices(order, dynamics, view, periodic, settings)
-        inputs, outputs = rollouts.actions.shape[1], settings.outputs
+        inputs = rollouts.actions.shape[1]
+        check_choices(order, dynamics, view, periodic, settings, inputs)
+        outputs = settings.outputs
+        whole = view == "state" or settings.encoder is not None or outputs not in (None, "auto")
+        stack = 1 if whole else stack_depth(rollouts)
         periodic = None if isinstance(periodic, str) else bool(periodic)
         if outputs is None and view != "auto" and periodic is not None:
-            shape = rollouts.observations.shape
+            shape = newest(rollouts.observations, stack).shape
             outputs = min(inputs, shape[1]) if len(shape) == 2 and not periodic else inputs
         if periodic or settings.outputs not in (None, "auto"):
             view = "position"
@@ -56,6 +62,7 @@ class Request:
             outputs=None if outputs in (None, "auto") else int(outputs),
             seed=check_count("seed", seed, MAX_SEED, minimum=0),
             settings=settings,
+            stack=stack,
         )
 
     def allows(self, view: View, nonlinear: bool, periodic: bool) -> bool:
@@ -63,7 +70,9 @@ class Request:
         return all(a in (None, b) for a, b in zip(chosen, (view, nonlinear, periodic), strict=True))
 
 
-def check_choices(order: Any, dynamics: Any, view: Any, periodic: Any, settings: Any) -> None:
+def check_choices(
+    order: Any, dynamics: Any, view: Any, periodic: Any, settings: Any, inputs: int
+) -> None:
     """As far as that takes no data."""
     if not isinstance(settings, FitSettings):
         raise TypeError(f"settings must be a FitSettings, not {settings!r:.60}")
@@ -71,7 +80,7 @@ def check_choices(order: Any, dynamics: Any, view: Any, periodic: Any, settings:
         raise TypeError(f'periodic must be True or False, or "auto", not {periodic!r}')
     check_choice("dynamics", dynamics, ("linear", "nonlinear", "auto"))
     check_choice("view", view, ("state", "position", "auto"))
-    _orders(order, max(np.size(order), 1))
+    _orders(order, inputs)
     of_positions = periodic not in (False, "auto") or settings.outputs not in (None, "auto")
     if view == "state" and of_positions:
         raise ValueError('periodic=True and `outputs` need view="position", not "state"')

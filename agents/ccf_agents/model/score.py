@@ -115,11 +115,14 @@ class Score:
 
     @cached_property
     def hidden(self) -> float:
-        """The share of the reference's variance that is no function of the latent and input."""
+        """The share of the reference's variance that is no function of what the model holds.
+
+        Noise that reaches the outputs counts in `error`, not here. Frames may show the last input.
+        """
         frames, latents, inputs, _ = self._steps
         targets = self.reference(frames.ravel()).reshape(*frames.shape, -1)
-        known = np.concatenate([latents[:, 1:], inputs[:, :-1]], -1)  # Frames may show the input.
-        return hidden_share(targets, known)
+        outputs = self.candidate.layout.output_space.features(self.candidate.outputs[frames])
+        return hidden_share(targets, np.concatenate([latents[:, 1:], outputs, inputs[:, :-1]], -1))
 
     @cached_property
     def patterns(self) -> tuple[float, float]:

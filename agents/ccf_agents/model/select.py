@@ -12,7 +12,7 @@ from ccf_agents.model.job import Job
 from ccf_agents.model.score import INCOMPLETE, Score
 
 GOOD_ENOUGH = 2e-3  # A free-run error that ends the search.
-POOR = 0.03  # If more than this could be avoided, views that started worse are refined too.
+POOR = 0.01  # If more than this could be avoided, views that started worse are refined too.
 CLEARLY = 0.5  # A later family must bring the score below this share.
 
 Refusals = dict[Family, ValueError]
@@ -47,14 +47,14 @@ def select(job: Job) -> Selection:
     trials = {trial.family: trial for trial in _distinct(waiting)}
     best: Trial | None = None
     while waiting:
-        waiting.remove(start := _best(waiting))
-        if best is None or _worth_refining(start.family, best):
+        waiting.remove(start := best_of(waiting))
+        if best is None or _worth_refining(start, best):
             for refined in _attempt(job, start.family, start.family.refine, refusals):
                 trials[start.family] = refined
-                best = refined if best is None else _best([best, refined])
+                best = best_of(sorted([best or refined, refined], key=_place))
     if best is None:
         raise next(iter(refusals.values()))
-    return Selection(best, [trials[family] for family in FAMILIES if family in trials], refusals)
+    return Selection(best, sorted(trials.values(), key=_place), refusals)
 
 
 def starts(job: Job, families: Sequence[Family]) -> tuple[list[Trial], Refusals]:
@@ -99,7 +99,7 @@ def _settles(start: Trial) -> bool:
     return (score.error < GOOD_ENOUGH and score.hidden < INCOMPLETE) or start.family.settles(score)
 
 
-def _best(trials: Sequence[Trial]) -> Trial:
+def best_of(trials: Sequence[Trial]) -> Trial:
     """A later one must be clearly better."""
     best = trials[0]
     for trial in trials[1:]:
@@ -107,8 +107,14 @@ def _best(trials: Sequence[Trial]) -> Trial:
     return best
 
 
-def _worth_refining(family: Family, best: Trial) -> bool:
-    score, least = best.score, GOOD_ENOUGH if _related(family, best.family) else POOR
-    return (
-        score.error > least and score.error * sum(score.patterns) > least and family.promises(score)
-    )
+def _place(trial: Trial) -> int:
+    return FAMILIES.index(trial.family)
+
+
+def _worth_refining(start: Trial, best: Trial) -> bool:
+    score, related = best.score, _related(start.family, best.family)
+    if not related and best_of(sorted([best, start], key=_place)) is start:
+        return True  # Refining has made the best start worse than this one.
+    least = GOOD_ENOUGH if related else POOR
+    avoidable = score.error > least and score.error * sum(score.patterns) > least
+    return avoidable and start.family.promises(score)

@@ -12,6 +12,7 @@ from ccf_agents.core.canonical import impulse_response, realize
 from ccf_agents.core.costs import Cost
 from ccf_agents.core.dynamics import Dynamics, LinearDynamics, Sensor
 from ccf_agents.data.arrays import as_numbers, as_observations, as_vectors, in_layout
+from ccf_agents.data.stacks import newest
 from ccf_agents.model.dynamics import Layout
 from ccf_agents.model.files import read_model, write_model
 from ccf_agents.model.parts import Parts
@@ -193,7 +194,7 @@ class WorldModel:
                 f"observations must be a batch of shape (batch, {', '.join(map(str, shape))}), "
                 f"not {batch.shape}{hint}"
             )
-        return as_observations(batch)
+        return newest(as_observations(batch), self._parts.stack)
 
     @property
     def _layout(self) -> Layout:

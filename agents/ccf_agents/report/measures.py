@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.data.stacks import newest
 from ccf_agents.model.experience import Stretches
 from ccf_agents.model.score import hidden_share
 from ccf_agents.model.world_model import WorldModel, parts_of
@@ -57,9 +58,10 @@ class Measures:
     @cached_property
     def hidden(self) -> float:
         """The share of the observations' variance that is no function of the latent."""
-        tracks, front_end = self.everything, parts_of(self.model).encoder.front_end
-        frames = tracks.frames[:, tracks.known :]
-        features = front_end.strongest(front_end(self.rollouts.observations[frames.ravel()]))
+        tracks, parts = self.everything, parts_of(self.model)
+        frames, front_end = tracks.frames[:, tracks.known :], parts.encoder.front_end
+        seen = newest(self.rollouts.observations, parts.stack)[frames.ravel()]
+        features = front_end.strongest(front_end(seen))
         latents = tracks.filtered.latents[:, tracks.known :]
         return hidden_share(features.reshape(*frames.shape, -1), latents)
 

@@ -143,8 +143,9 @@ class Rivals:
             order = orders[0] if len(set(orders)) == 1 else orders
             choices = order, "linear", view, model.sensor.periodic, model.provenance.seed
             request = Request.checked(rollouts, *choices, settings)
-            front_end = parts_of(model).encoder.front_end
-            rival = fit_request(rollouts, request, Journal(), front_end).model
+            parts = parts_of(model)
+            request = replace(request, stack=parts.stack)
+            rival = fit_request(rollouts, request, Journal(), parts.encoder.front_end).model
             held_out = rival.provenance.unseen(rollouts)
             both = Measures(rival, rollouts, held_out), Measures(model, rollouts, held_out)
             _ = [measures.unseen for measures in both]

@@ -5,7 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from ccf_agents.model.calibrate import maximise_likelihood, minimise_simulation_error, with_sensor
 from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.dynamics import LatentDynamics
 from ccf_agents.model.dynamics.canonical import CanonicalDynamics
 from ccf_agents.model.dynamics.layouts import Lags
 from ccf_agents.model.families.family import Family
@@ -15,6 +17,7 @@ from ccf_agents.model.families.positions import (
     NonlinearPositions,
     found_layout,
     guessed,
+    lags,
     shows_signals,
 )
 from ccf_agents.model.initialize.outputs import as_signals
@@ -54,7 +57,7 @@ class LinearSignals(Family):
         return learned if (rival.prediction_error or 0) < MUCH_BETTER * error else plain
 
     def settles(self, start: Score) -> bool:
-        return start.error < FINE
+        return start.error < FINE and start.error * start.patterns[1] < FINE / 5
 
     def _fitted(self, job: Job) -> Canonical:
         return self.start(job)
@@ -69,6 +72,16 @@ class NonlinearSignals(LinearSignals):
 
     def _fitted(self, job: Job) -> Canonical:
         return lagged_dynamics(_begun(job), job, NETWORKS, measured=True)
+
+
+def calibrated(job: Job, guess: LatentDynamics) -> AnyCandidate:
+    """Any dynamics whose latent starts with the signals, fitted from a `guess` of their arrays."""
+    signals = as_signals(guessed(job), lags(job, guess.layout.orders, guess.layout.outputs))
+    candidate: AnyCandidate = signals.but(dynamics=guess)
+    latents = np.random.default_rng(0).normal(size=(1000, guess.layout.size))
+    noise = np.full(len(guess.noise_rows), 0.01), np.full(guess.layout.outputs, 0.01)
+    simulating = minimise_simulation_error(with_sensor(candidate, latents, *noise), job)
+    return maximise_likelihood(simulating, job, noise_only=True)
 
 
 def _begun(job: Job) -> Canonical:
@@ -93,7 +106,7 @@ def _as_latent(chains: Canonical) -> Canonical:
         np.pad(sensor.offset, ((0, 0), (0, layout.size - size))),
     )
     gain = old.wiring.place @ T[:, :size]
-    linear = np.linalg.solve(T[:size, :size], matrix.T[:size] @ T[:, :size])
+    linear = np.asarray(np.linalg.solve(T[:size, :size], matrix.T[:size] @ T[:, :size]), float)
     constant = old.constant @ gain + sensor.offset - sensor.offset @ linear
     lagged = Lags(orders=layout.orders, outputs=size, delay=layout.delay, lags=1)
     direct = replace(

@@ -68,7 +68,9 @@ def _first_begun(job: Job) -> Learned:
         rivals = [positions] if request.view is None else []
         candidate = begin(job, _chains(job, request.orders or (1,) * inputs), rivals)
         for rival in rivals:
-            losses = (trial_loss(job, candidate, each) for each in (rival, candidate.layout))
+            losses = (
+                trial_loss(job, candidate, each) for each in (rival, candidate.dynamics.layout)
+            )
             if next(losses) < NEEDS_HISTORY * next(losses):
                 raise ValueError("one observation does not show what an input did; several do")
         if request.orders:

@@ -1,0 +1,116 @@
+"""`learn` on envs and rollouts, told nothing."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.wrappers import RecordEpisodeStatistics
+
+import foreign_env  # noqa: F401
+from ccf_agents import FitSettings, FitWarning, collect, learn
+from ccf_benchmarks import cost_ratio, score_model
+from plants import observed
+
+
+class Watched(gym.Wrapper):
+    """It counts steps, tells nothing through `info`, and can be interrupted."""
+
+    def __init__(self, env, fails_at=None):
+        super().__init__(env)
+        self.steps, self.fails_at = 0, fails_at
+
+    def reset(self, **keywords):
+        return self.env.reset(**keywords)[0], {}
+
+    def step(self, action):
+        if self.steps == self.fails_at:
+            raise KeyboardInterrupt
+        self.steps += 1
+        return *self.env.step(action)[:4], {}
+
+
+def spring(**options):
+    return gym.make("ccf_gym:CCF-MassSpring-v0", image_size=32, **options)
+
+
+def test_somebody_elses_env_is_identified_and_controlled_within_the_budget():
+    watched = Watched(env := gym.make("Foreign-v0"))
+    learned = learn(watched, steps=1010, seed=3)
+    assert watched.steps == learned.transitions == learned.rollouts.transitions == 1010
+    assert (learned.model.orders, learned.model.view) == ((2, 2), "state")
+    assert learned.report.trustworthy
+    assert score_model(env, learned.model).mcc > 0.999
+    assert cost_ratio(env, learned.agent, episodes=3) < 1.01
+
+
+def test_it_finds_the_view_the_delay_and_the_order_and_says_why():
+    learned = learn(spring(view="position", delay=2), steps=600)
+    model, text = learned.model, " ".join(str(learned).split())
+    assert (model.view, model.orders, model.delay, model.is_linear) == ("position", (2,), 2, True)
+    for words in ("600 transitions in 30 episodes", "delayed by 2 steps", "Trustworthy"):
+        assert words in text
+    assert "Not linear, from the whole state: one observation does not show" in text
+
+
+def test_it_finds_more_outputs_than_inputs_where_one_would_hide_a_mode():
+    def two_blobs(z):
+        rows = np.exp(-(((np.linspace(-1, 1, 24) - np.tanh(z / 2)[..., None]) / 0.3) ** 2))
+        return np.rint(255 * rows.repeat(8, -2)).astype(np.uint8)
+
+    rng, (a, b) = np.random.default_rng(0), np.array([[1.85, 1.3], [-0.95, -0.9]])
+    actions, z = rng.uniform(-1, 1, (50, 20, 1)), [np.zeros((50, 2))] * 2
+    for applied in actions.swapaxes(0, 1):
+        z.append(a * z[-1] + b * z[-2] + np.array([0.1, 0.3]) * applied)
+    model = learn(observed(two_blobs(np.stack(z[1:], 1)), actions)).model
+    true = np.concatenate([np.roots([1, -a[k], -b[k]]) for k in range(2)])
+    assert np.sort_complex(np.linalg.eigvals(model.A)) == pytest.approx(
+        np.sort_complex(true), abs=0.01
+    )
+
+
+def test_a_keyword_fixes_a_choice():
+    learned = learn(collect(spring(), 400), view="position", order=2)
+    assert (learned.model.view, learned.model.orders) == ("position", (2,))
+
+
+def test_a_vector_env_serves_too():
+    envs = gym.make_vec("ccf_gym:CCF-MassSpring-v0", 4, image_size=32)
+    learned = learn(envs, steps=400)
+    assert (learned.transitions, learned.model.orders) == (400, (2,))
+
+
+def test_noise_is_not_trusted():
+    rng = np.random.default_rng(0)
+    with pytest.warns(FitWarning, match="should not be trusted"):
+        learned = learn(observed([rng.normal(size=301)], [rng.normal(size=300)]))
+    assert not learned.report.trustworthy
+    assert "Not trustworthy" in str(learned)
+
+
+def test_an_interrupted_run_keeps_the_steps_that_it_took(tmp_path):
+    settings = FitSettings(checkpoint=tmp_path / "partial")
+    with pytest.raises(KeyboardInterrupt):
+        learn(Watched(spring(), fails_at=500), steps=600, settings=settings)
+    resumed = learn(again := Watched(spring()), steps=600, settings=settings)
+    assert again.steps <= 400
+    whole = learn(spring(), steps=600)
+    np.testing.assert_array_equal(resumed.rollouts.observations, whole.rollouts.observations)
+    np.testing.assert_array_equal(resumed.model.A, whole.model.A)
+    assert not (tmp_path / "partial").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "keywords", "words"),
+    [
+        ("CCF-MassSpring-v0", {}, "gymnasium.make or pixel_env"),
+        ((None, []), {}, r"returns \(rollouts, notes\)"),
+        (None, {"steps": 5}, "steps must be"),
+        (None, {"view": "side"}, "view must be one of"),
+        (None, {"order": [2, 2]}, "one per input"),
+        (None, {"seed": -1}, "seed"),
+    ],
+)
+def test_a_slip_is_refused_before_any_step(source, keywords, words):
+    env = Watched(RecordEpisodeStatistics(spring()))
+    with pytest.raises((TypeError, ValueError), match=words):
+        learn(source or env, **keywords)
+    assert env.steps == 0

@@ -1,0 +1,56 @@
+"""What `fit` chooses when it is asked to, and what it advises when it is not."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from scipy.signal import cont2discrete, lfilter
+
+from ccf_agents import FitSettings, FitWarning, collect, fit, modes
+from ccf_benchmarks.sweep.quick_pendulum import QuickPendulum
+from plants import observed
+
+QUICK = FitSettings(max_steps=0)
+
+
+def pictures(name, steps=600, **options):
+    return collect(gym.make(f"ccf_gym:CCF-{name}-v0", image_size=32, **options), steps)
+
+
+@pytest.mark.parametrize("view", ["state", "position"])
+def test_auto_finds_the_view(view):
+    model = fit(pictures("MassSpring", view=view), view="auto", dynamics="auto", periodic="auto")
+    assert (model.view, model.orders, model.is_linear) == (view, (2,), True)
+    assert not model.angles.any()
+
+
+def test_a_free_mass_that_crosses_the_picture_is_no_angle():
+    model = fit(pictures("RigidBody", 2000, view="position"), view="auto", periodic="auto")
+    assert not model.angles.any()
+
+
+def test_a_linear_fit_of_a_nonlinear_plant_names_the_remedy():
+    with pytest.warns(FitWarning, match='dynamics="nonlinear"'):
+        fit(pictures("Duffing"), settings=QUICK)
+
+
+def test_positions_fitted_as_a_state_name_the_remedy():
+    with pytest.warns(FitWarning, match='order=2, dynamics="linear", view="position"'):
+        fit(pictures("MassSpring", view="position"), settings=QUICK)
+
+
+def test_a_plain_fit_of_a_pendulums_pictures_names_the_remedy():
+    with pytest.warns(FitWarning, match='view="position", periodic=True'):
+        fit(collect(QuickPendulum(), 1000), settings=QUICK)
+
+
+@pytest.mark.filterwarnings("ignore:this model is doubtful. an input")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_finely_sampled_step_test_gives_the_order_though_its_end_is_still(seed):
+    top, bottom, _ = cont2discrete(([300.0], np.polymul([1, 3], [1, 0.8, 100])), 0.008)
+    rng = np.random.default_rng(seed)
+    drive = np.repeat(rng.uniform(1, 3, 10), [350] * 9 + [900])
+    shaken = np.append(drive + 0.1 * rng.normal(size=len(drive)), 0)
+    rollouts = observed([lfilter(top[0], bottom, shaken).round(3)], [drive], dt=0.008)
+    model = fit(rollouts, view="position")
+    assert model.orders == (3,)
+    assert [mode.frequency for mode in modes(model)] == pytest.approx([3, 10], rel=0.05)
