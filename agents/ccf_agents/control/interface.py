@@ -96,10 +96,13 @@ def _rate(limit: ArrayLike | None, inputs: int) -> Array | None:
 
 
 def _soft_limits(model: ControlModel, settings: ControlSettings) -> SoftLimits | None:
-    if settings.latent_bounds is None:
-        return None
     sensor = model.sensor
-    low, high = _interval("latent_bounds", settings.latent_bounds, len(sensor.C))
+    if settings.latent_bounds is not None:
+        low, high = _interval("latent_bounds", settings.latent_bounds, len(sensor.C))
+    elif sensor.limits is not None:
+        low, high = sensor.limits
+    else:
+        return None
     limited = np.isfinite(low) | np.isfinite(high)
     if not limited.any():
         return None

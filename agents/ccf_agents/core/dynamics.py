@@ -5,7 +5,7 @@ Everything here is float64 numpy, and actions are in the env's own units.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -21,6 +21,14 @@ class Dynamics(Protocol):
 
     def linearize(self, latent: Array, action: Array) -> tuple[Array, Array]:
         """The Jacobians of `step`: (..., size, size) and (..., size, inputs)."""
+
+
+@runtime_checkable
+class ContinuousDynamics(Dynamics, Protocol):
+    """Dynamics of a differential equation, whose steps of any length cost the same."""
+
+    def held(self, steps: int) -> Dynamics:
+        """Those of so many steps under one action."""
 
 
 def latent_space(
@@ -73,11 +81,13 @@ class Sensor:
     prior_mean: Array  # (size,) of the latent before the first frame is seen
     prior_covariance: Array  # (size, size)
     angles: Mask | bool = False  # (outputs,) which of them are angles
+    radians: Array | float = 1.0  # (outputs,) the size of a radian in each of those
+    limits: Array | None = None  # (2, outputs) low and high; beyond them the dynamics do not hold
 
     @cached_property
     def space(self) -> LatentSpace:
         """Of the outputs."""
-        return LatentSpace(np.broadcast_to(self.angles, len(self.C)))
+        return LatentSpace(np.broadcast_to(self.angles, len(self.C)), radians=self.radians)
 
     @property
     def periodic(self) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array, Index, Mask
 
@@ -24,6 +25,8 @@ class LatentSpace:
     angles: Mask
     leaders: Index | None = None
     """For each coordinate, the angle that it is a lag of, or itself. By default, itself."""
+    radians: Array | float = 1.0
+    """The size of a radian in each coordinate: 57.3 for one in degrees."""
 
     @classmethod
     def lines(cls, size: int) -> "LatentSpace":
@@ -39,7 +42,7 @@ class LatentSpace:
             return values
         angles, leaders = self._lags
         wrapped, leading = np.array(values, dtype=np.float64), values[..., leaders]
-        wrapped[..., angles] = wrap(leading) + wrap(values[..., angles] - leading)
+        wrapped[..., angles] = self._wrap(leading) + self._wrap(values[..., angles] - leading)
         return wrapped
 
     def difference(self, first: Array, second: Array) -> Array:
@@ -50,14 +53,16 @@ class LatentSpace:
         """The same path, without jumps of whole turns along `axis`."""
         if not self.periodic:
             return values
-        return np.where(self.angles, np.unwrap(values, axis=axis), values)
+        return np.where(
+            self.angles, self.radians * np.unwrap(values / self.radians, axis=axis), values
+        )
 
     def split(self, values: Array) -> tuple[Array, Array]:
-        """The leading angles, and the coordinates with each angle measured from its leader."""
+        """The leading angles in radians, and the coordinates with each angle from its leader."""
         angles, leaders = self._lags
         rest = np.array(values, dtype=np.float64)
-        rest[..., angles] = wrap(values[..., angles] - values[..., leaders])
-        return values[..., angles[angles == leaders]], rest
+        rest[..., angles] = self._wrap(values[..., angles] - values[..., leaders])
+        return (values[..., angles] / self._radians)[..., angles == leaders], rest
 
     def features(self, values: Array) -> Array:
         """Smooth functions that whole turns do not change: a leading angle's cosine and sine."""
@@ -68,15 +73,26 @@ class LatentSpace:
 
     def mean(self, samples: Array) -> Array:
         """Over the first axis; of angles, the direction of the mean point on the circle."""
-        turned = np.angle(np.exp(1j * samples).mean(0))
+        turned = self.radians * np.angle(self._resultant(samples))
         return np.asarray(np.where(self.angles, turned, samples.mean(0)))
 
     def spread(self, samples: Array) -> Array:
         """Standard deviations over the first axis, above zero; of angles, along the chord."""
         if not self.periodic:
             return np.asarray(samples.std(0) + 1e-30)
-        chord = np.sqrt(np.maximum(2 - 2 * np.abs(np.exp(1j * samples).mean(0)), 0))
+        chord = self.radians * np.sqrt(np.maximum(2 - 2 * np.abs(self._resultant(samples)), 0))
         return np.asarray(np.where(self.angles, chord + 1e-12, samples.std(0) + 1e-30))
+
+    def _resultant(self, samples: Array) -> NDArray[np.complex128]:
+        return np.asarray(np.exp(1j * samples / self.radians).mean(0))
+
+    def _wrap(self, angles: Array) -> Array:
+        half = np.pi * self._radians
+        return (angles + half) % (2 * half) - half
+
+    @cached_property
+    def _radians(self) -> Array:
+        return np.broadcast_to(self.radians, len(self.angles))[self.angles]
 
     @cached_property
     def _lags(self) -> tuple[Index, Index]:

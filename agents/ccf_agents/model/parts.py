@@ -46,6 +46,8 @@ class Parts(Parameters):
             prior_mean=self.statistics.prior_mean,
             prior_covariance=self.statistics.prior_covariance,
             angles=layout.output_space.angles,
+            radians=scale,
+            limits=np.sort(units.outputs(self.encoder.limits), axis=0),
         )
 
     def follow(self, outputs: Array, actions: Array) -> tuple[Array, Array]:
@@ -61,4 +63,5 @@ class Parts(Parameters):
         doubt /= np.outer(units.unit[:size], units.unit[:size])
         with np.errstate(all="ignore"):
             followed = self.plant.follow(seen[None], inputs[None], doubt)
-        return units.outputs(followed.predicted[:, 0]), units.latents(followed.latents[:, 0])
+        predicted = layout.as_encoded(followed.predicted[:, 0])
+        return units.outputs(predicted), units.latents(followed.latents[:, 0])

@@ -49,7 +49,7 @@ def in_units(dynamics: LatentDynamics, origin: Array, unit: Array) -> Dynamics:
     """The dynamics of [latent, action] = origin + unit * (fitting's values)."""
     scaled, matrix, size = _Scaled(dynamics, origin, unit), dynamics.matrix, dynamics.layout.size
     if matrix is None:
-        return scaled
+        return scaled if dynamics.held(1) is None else _Continuous(dynamics, origin, unit)
     A, B = np.hsplit(matrix * (unit[:size, None] / unit), [size])
     offset = scaled.step(np.zeros(size), np.zeros(dynamics.layout.inputs))
     offset[np.abs(offset) < 1e-9 * unit[:size]] = 0
@@ -79,6 +79,11 @@ class _Scaled:
         )
         jacobian = np.swapaxes(moved[..., :-1, :] - moved[..., -1:, :], -1, -2) / nudge
         return jacobian[..., :size], jacobian[..., size:]
+
+
+class _Continuous(_Scaled):
+    def held(self, steps: int) -> Dynamics:
+        return _Scaled(self.dynamics.held(steps) or self.dynamics, self.origin, self.unit)
 
 
 def _rest(candidate: AnyCandidate, idle: Array) -> Array:

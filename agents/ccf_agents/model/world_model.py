@@ -106,8 +106,7 @@ class WorldModel:
                 f"simulate needs at least {self._layout.frames_needed} first observations to "
                 f"know the state, not {len(outputs)}"
             )
-        predicted = self._run(outputs, actions)[0][len(outputs) :]
-        return self._layout.output_space.wrap(predicted)
+        return self._run(outputs, actions)[0][len(outputs) :]
 
     def filter(self, observations: ArrayLike, actions: ArrayLike) -> Array:
         """(k, size): the planning latent after each of an episode's first k observations."""

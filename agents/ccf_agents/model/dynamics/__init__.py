@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -75,6 +75,10 @@ class Layout(Parameters):
     def space(self) -> LatentSpace:
         return LatentSpace(np.isin(np.arange(self.size), self.angles))
 
+    def as_encoded(self, outputs: Array) -> Array:
+        """Predicted outputs, with the angles in the range that the encoder gives them."""
+        return self.output_space.wrap(outputs)
+
     def first_guess(self, typical: Array, outputs: Array) -> Array:
         """(windows, size) latents to filter from, given each window's first outputs."""
         return np.hstack([outputs, typical[:, self.outputs :]])
@@ -114,6 +118,10 @@ class LatentDynamics(Parameters):
     @property
     def matrix(self) -> Array | None:
         """[A B], if the dynamics are linear."""
+        return None
+
+    def held(self, steps: int) -> Self | None:
+        """The dynamics of so many steps under one input, if they cost no more than one step."""
         return None
 
     @property

@@ -36,6 +36,11 @@ class Encoder(Parameters):
         """Of the outputs, if they have any of their own."""
         return None
 
+    @property
+    def limits(self) -> Array:
+        """(2, outputs or 1): the low and high outputs beyond which the dynamics do not hold."""
+        return np.array([[-np.inf], [np.inf]])
+
 
 @dataclass(frozen=True, eq=False)
 class SignalEncoder(Encoder):
