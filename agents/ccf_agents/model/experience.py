@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.core.arrays import Array, Index, thin
+from ccf_agents.core.arrays import Array, Index, Mask, thin
 from ccf_agents.data.rollouts import Rollouts
 
 ENOUGH_EPISODES = 10  # With fewer, each is split by time.
@@ -39,6 +39,13 @@ class Stretches:
             np.searchsorted(np.cumsum(ordered), ordered.sum() * np.array([0.25, 0.75]))
         ]
         return int(most if most >= SHORT else min(many, 2 * SHORT))
+
+    def within(self, allowed: Mask) -> "Stretches":
+        """The parts that have only `allowed` frames."""
+        pairs = self.windows(1)
+        starts = pairs[allowed[pairs].all(1), 0]
+        first = np.flatnonzero(np.diff(starts, prepend=-2) != 1)
+        return Stretches(starts[first], np.diff(first, append=len(starts)))
 
     def frames(self) -> Index:
         return self.windows(0)[:, 0]

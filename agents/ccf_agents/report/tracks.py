@@ -59,7 +59,18 @@ def follow(model: WorldModel, rollouts: Rollouts, stretches: Stretches) -> Track
     """Cut `stretches` into windows of one length, and follow each."""
     memory, outputs = len(linearize(model).plant), len(model.sensor.C)
     known = model.delay + -(-memory // outputs) - 1
-    return follow_windows(model, rollouts, cut(stretches, known), known)
+    clear = _between_stops(model, rollouts, stretches)
+    enough = len(clear.windows(known + WINDOW_STEPS[0] // 2)) > 0
+    return follow_windows(model, rollouts, cut(clear if enough else stretches, known), known)
+
+
+def _between_stops(model: WorldModel, rollouts: Rollouts, stretches: Stretches) -> Stretches:
+    """A model that knows where its joints stop claims nothing beyond there."""
+    limits = model.sensor.limits
+    if limits is None or np.isinf(limits).all():
+        return stretches
+    outputs = model.encode(rollouts.observations)
+    return stretches.within(((outputs >= limits[0]) & (outputs <= limits[1])).all(1))
 
 
 def follow_windows(model: WorldModel, rollouts: Rollouts, windows: Index, known: int) -> Tracks:
