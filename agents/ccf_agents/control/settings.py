@@ -36,6 +36,8 @@ class ControlSettings:
     """Further descents from random inputs at an episode's first step, which they slow."""
     seed: int = 0
     """Fixes those random inputs."""
+    stride: int | None = None
+    """For a mechanism: the steps for which each planned input is held. None suits its pace."""
 
     def __post_init__(self) -> None:
         check_count("horizon", self.horizon, MAX_HORIZON)
@@ -43,6 +45,8 @@ class ControlSettings:
         check_count("samples", self.samples, 100_000, minimum=0)
         check_count("restarts", self.restarts, 1000, minimum=0)
         check_count("seed", self.seed, MAX_SEED, minimum=0)
+        if self.stride is not None:
+            check_count("stride", self.stride, MAX_HORIZON)
         _check_number("latent_margin", self.latent_margin, 1e-4, 100)
         _check_number("effort", self.effort, 0, 1e6)
         _check_number("disturbance_chance", self.disturbance_chance, 0, 1)

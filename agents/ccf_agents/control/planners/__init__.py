@@ -6,6 +6,7 @@ from ccf_agents.control.planners.protocol import Planner
 from ccf_agents.control.planners.qp import QPPlanner
 from ccf_agents.control.planners.sampling import SamplingPlanner
 from ccf_agents.control.planners.sqp import SQPPlanner
+from ccf_agents.control.planners.strided import StridedPlanner, in_strides
 from ccf_agents.control.problem import Problem
 from ccf_agents.control.settings import ControlSettings
 from ccf_agents.core.costs import CostFunction, QuadraticCost
@@ -19,4 +20,6 @@ def make_planner(problem: Problem, cost: CostFunction, settings: ControlSettings
             return QPPlanner(problem, cost)
         settings = replace(settings, samples=0)
     searches = settings.samples or settings.restarts
-    return (SamplingPlanner if searches else SQPPlanner)(problem, cost, settings)
+    problem, stride = in_strides(problem, settings.stride)
+    planner = (SamplingPlanner if searches else SQPPlanner)(problem, cost, settings)
+    return planner if stride == 1 else StridedPlanner(planner, stride)
