@@ -2,11 +2,13 @@
 
 from ccf_agents.model.families.angles import Angles
 from ccf_agents.model.families.family import Family
+from ccf_agents.model.families.mechanism import Mechanisms
 from ccf_agents.model.families.positions import LinearPositions, NonlinearPositions
 from ccf_agents.model.families.signals import LinearSignals, NonlinearSignals
 from ccf_agents.model.families.state import LinearState, NonlinearState
 
 FAMILIES: list[Family] = [
+    Mechanisms(),
     LinearSignals(),
     NonlinearSignals(),
     LinearState(),

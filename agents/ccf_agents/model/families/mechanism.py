@@ -1,0 +1,104 @@
+"""Machines whose joints are measured: lines and angles, with any number of inputs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ccf_agents.model.calibrate import maximise_likelihood, with_sensor
+from ccf_agents.model.families.family import Family
+from ccf_agents.model.initialize.joints import Machine, free_joints, may_be_mechanism, readings
+from ccf_agents.model.initialize.stops import clear_of_ends, with_stops
+from ccf_agents.model.job import Job
+from ccf_agents.model.score import Score
+from ccf_agents.model.train.growing_windows import fit_mechanism
+from ccf_agents.model.train.shooting import Shooting
+
+MOST_COORDINATES = 4
+_UNEXPLAINED = 0.35  # A mechanism that leaves more of the motion's curvature is not one.
+_EXACT = 0.02  # One that leaves less is as good as any network.
+_SWING = 1.0  # Radians. Over a smaller range, a sinusoid does not prove an angle.
+_NOISE_GROWTH = 1.8  # Noise seems 1.4 times as large in long windows as in those of four steps.
+_VARIED = 0.2  # Gains that vary by less over the data are left to the canonical families.
+_KNOCKS = 0.1  # The filter allows for this share of a typical acceleration, to get over knocks.
+
+
+class Mechanisms(Family):
+    name = "a mechanism, of the measured signals"
+    nonlinear = True
+
+    def applies(self, job: Job) -> bool:
+        """Only if it may choose the angles: `periodic` asks for all of them, or for none."""
+        request, data, shape = job.request, job.data, job.data.observations.shape[1:]
+        allowed = super().applies(job) and request.periodic is None and job.settings.encoder is None
+        if not allowed or data.pictures or shape[0] > 3 * MOST_COORDINATES:
+            return False
+        if data.typical_steps() < 4 or not np.ptp(data.sample(), axis=0).any():
+            return False
+        size, orders = (begun := _begun(job)).layout.outputs, request.orders
+        if size > MOST_COORDINATES or request.outputs not in (None, size, shape[0]):
+            return False
+        if orders is not None and set(orders) != {2} and sum(orders) != 2 * size:
+            return False
+        return may_be_mechanism(begun)
+
+    def start(self, job: Job) -> Machine:
+        options = readings(clear_of_ends(_begun(job)), job.settings.delay)
+        fits = [(each, fit_mechanism(each, library, job)) for each, library in options]
+        begun, fit = min(fits, key=lambda pair: pair[1].unexplained.max())
+        if not fit.unexplained.max() < _UNEXPLAINED:
+            raise ValueError("the signals do not move as a mechanism's joints do")
+        if not (begun.layout.angles or _gain_variation(fit) > _VARIED or _swings(begun, fit)):
+            raise ValueError("the signals show no angle, and no gain that depends on them")
+        found = _with_noise(begun.but(dynamics=fit.mechanism), fit, job)
+        return _with_angles(with_stops(found.but(data=job.data), fit))
+
+    def settles(self, start: Score) -> bool:
+        """It has a start only if it fits. Long free runs say little, as swings may be chaotic."""
+        return bool(start.candidate.layout.angles)
+
+
+def _begun(job: Job) -> Machine:
+    return job.once("joints", lambda: free_joints(job.data))
+
+
+def _swings(begun: Machine, fit: Shooting) -> bool:
+    """Whether an angle that did not wrap is a reason to prefer the mechanism to a network.
+
+    The mechanism knows the rest of the circle. But a network is better where there is data, unless
+    the mechanism leaves only the sensor's noise, which long windows do not raise.
+    """
+    width = np.ptp(begun.outputs, axis=0)[fit.mechanism.turning()].max(initial=0.0)
+    if not _SWING < width < 2 * np.pi or begun.layout.outputs > begun.layout.inputs:
+        return bool(width > _SWING)
+    short = Shooting.of(fit.mechanism, fit.positions[:, :5], fit.inputs[:, :4])
+    noise = fit.typical_error < _NOISE_GROWTH * short.typical_error
+    return bool((noise | (fit.unexplained < _EXACT)).all())
+
+
+def _gain_variation(fit: Shooting) -> float:
+    """How much the effect of the inputs depends on the positions, as a share of its size."""
+    gains = fit.mechanism.gains(fit.positions[:, 0])
+    return float(np.max(np.sqrt(gains.var(0).sum(0) / (np.square(gains).mean(0).sum(0) + 1e-300))))
+
+
+def _with_angles(found: Machine) -> Machine:
+    """A signal that did not wrap is an angle too, if the equations say so and it has no stop."""
+    mechanism, encoder = found.dynamics, found.encoder
+    turning = mechanism.turning() & np.isinf(encoder.limits).all(0)
+    unwrapped = tuple(sorted(set(np.flatnonzero(turning).tolist()) - set(encoder.wrapped)))
+    angles = tuple(sorted(encoder.wrapped + unwrapped))
+    layout = replace(mechanism.layout, angles=angles, unwrapped=unwrapped)
+    return found.but(
+        encoder=encoder.familiar_with(found.data.sample(), angles),
+        dynamics=replace(mechanism, layout=layout),
+    )
+
+
+def _with_noise(found: Machine, fit: Shooting, job: Job) -> Machine:
+    """From the training data alone, which is clear of collisions."""
+    found = found.but(data=replace(found.data, held_out=found.data.training))
+    knocks = _KNOCKS * np.diff(fit.states, axis=1)[..., len(fit.scale) :].std((0, 1))
+    found = with_sensor(found, fit.points[0], knocks, fit.typical_error)
+    sensor = maximise_likelihood(found, job, noise_only=True).plant.sensor
+    process = np.linalg.qr(np.vstack([sensor.process, np.diag(knocks)])).R
+    return found.but(sensor=replace(sensor, process=process))
