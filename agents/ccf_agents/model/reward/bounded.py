@@ -76,8 +76,9 @@ class _Problem:
             )
 
         self.start = packed(0.0, 1.0, centre, -1.0, np.where(circular, 0.8, 0.3), 0.0)
+        least_depths = np.where(inputs, _LEAST_INPUT_DEPTH, 0.0)
         self.bounds = (
-            packed(-np.inf, 0.0, -np.inf, -6.0, _LEAST_INPUT_DEPTH * inputs, -np.inf),
+            packed(-np.inf, 0.0, -np.inf, -6.0, least_depths, -np.inf),
             packed(np.inf, np.inf, np.inf, 8.0, 1.0, np.inf),
         )
         self._pulls = packed(*[_PULL] * 5, _LEAD_PULL) * np.sqrt(len(s))

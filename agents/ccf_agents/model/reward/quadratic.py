@@ -36,7 +36,7 @@ def fit_quadratic(samples: Samples) -> QuadraticCost:
     for extra in optional:
         richer = np.concatenate([terms, extra])
         losses = [held_out_losses(_features(s, each), samples, weights) for each in (richer, terms)]
-        if is_supported(*losses):
+        if is_supported(losses[0], losses[1]):
             terms = richer
     fitted = np.tensordot(ridge(_features(s, terms), samples.costs, 0.0, weights), terms, 1)
 

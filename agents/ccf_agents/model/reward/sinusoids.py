@@ -1,5 +1,7 @@
 """The few sinusoids cos(ω·s + φ) that best explain what a quadratic leaves of a cost."""
 
+from itertools import combinations, product
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,7 +55,19 @@ def _candidates(circular: NDArray[np.bool_]) -> Array:
     ranks = rng.random((_MIXED_CANDIDATES, m)).argsort(axis=1)
     across = rng.normal(0, 1.2, ranks.shape) * (ranks < rng.integers(2, 4, (len(ranks), 1)))
     across[:, circular] = np.round(across[:, circular])
-    return np.vstack([along, across])
+    return np.vstack([along, across, _links(circular)])
+
+
+def _links(circular: NDArray[np.bool_]) -> Array:
+    """Sums and differences of two or three angles: the directions of a chain's links."""
+    axes = np.eye(len(circular))[circular]
+    sums = [
+        np.array((1, *signs)) @ chosen
+        for count in (2, 3)
+        for chosen in combinations(axes, count)
+        for signs in product((1, -1), repeat=count - 1)
+    ]
+    return np.reshape(sums, (-1, len(circular)))
 
 
 def _most_useful(columns: Array) -> int:

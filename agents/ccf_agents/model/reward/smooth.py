@@ -140,7 +140,8 @@ def _supported_pairs(
     weights = noise_weights(_products(s, pairs), samples.costs)
     for extra in optional:
         both = (_products(s, pairs + extra), _products(s, pairs))
-        if is_supported(*(held_out_losses(features, samples, weights) for features in both)):
+        richer, plain = (held_out_losses(features, samples, weights) for features in both)
+        if is_supported(richer, plain):
             pairs = pairs + extra
     return pairs, weights
 
