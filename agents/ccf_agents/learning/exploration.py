@@ -1,5 +1,6 @@
-"""How to drive an env, chosen from a short probe of it."""
+"""How to drive an env, chosen from short probes of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 
-from ccf_agents.core.arrays import Array, thin
+from ccf_agents.core.arrays import Array, Index, thin
 from ccf_agents.core.regression import standard
 from ccf_agents.data.collection import DITHER, EPISODE_STEPS
 from ccf_agents.data.rollouts import Rollouts
@@ -17,8 +18,9 @@ PROBE_STEPS = 10 * EPISODE_STEPS
 # Distances, as shares of those between any two observations.
 ALIKE = 0.2  # Of the starts from each other: resets then show nothing new.
 SLOW = 0.1  # Of one step's motion: independent inputs then cancel before they have an effect.
+LIVELY, ROOMY = 0.25, 0.8  # Of the product of those two, and of their sum.
 LONGEST_HOLD = 16
-HOLDS = 25  # In a long episode.
+HOLDS, FEW_HOLDS = 25, 4  # In a long episode, and in a short one.
 ROUNDS = 3
 
 
@@ -42,34 +44,53 @@ class Exploration:
         return f"{text}, as {self.reason}"
 
 
-def plan_exploration(probe: Rollouts) -> Exploration:
-    """`probe` is of the default exploration."""
-    if len(probe) < 4:
+def plan_exploration(probes: Sequence[Rollouts]) -> Exploration:
+    """The first probe is of the default exploration, and any later one of an earlier plan."""
+    if len(probes[0]) < 4:
         return Exploration(reason="there were too few steps to choose")
-    starts, motion = _spreads(probe)
-    if starts > ALIKE and motion > SLOW:
+    starts, motion = _spreads(probes[0], probes[-1])
+    falls = probes[0].terminated.mean() > 0.5
+    if len(probes) == 1 and _suffices(starts, motion, None if falls else probes[0].rewards):
         return Exploration()
-    if probe.terminated.mean() > 0.5:
+    if falls:
         return Exploration(rounds=ROUNDS, reason="random inputs soon end an episode")
     hold = int(np.clip(round(1 / max(motion, 1e-9)), 1, LONGEST_HOLD))
     steps = max(5 * EPISODE_STEPS, HOLDS * hold)
     if starts > ALIKE:
+        if len(probes) > 1:  # Resets reach as far as long episodes did, so many are best.
+            steps = max(EPISODE_STEPS, FEW_HOLDS * hold)
         return Exploration(hold, steps, reason="the plant moves little in a step")
     return Exploration(hold, steps, ROUNDS, reason="every episode starts alike")
 
 
-def _spreads(probe: Rollouts) -> tuple[float, float]:
-    """How far apart the starts are, and how far a step goes.
+def _suffices(starts: float, motion: float, rewards: NDArray[Any] | None) -> bool:
+    """Whether resets and independent inputs go far enough.
+
+    Small swings about a rest look as lively as large ones. But rewards about their peak have a long
+    tail of low values, and those about a trough do not. With that sign, less will do.
+    """
+    peaked = rewards is not None and (standard(rewards[:, None]) ** 3).mean() < -1
+    return starts * motion > LIVELY or bool(peaked and motion > SLOW and starts + motion > ROOMY)
+
+
+def _spreads(first: Rollouts, last: Rollouts) -> tuple[float, float]:
+    """How far apart the starts of `first` are and how far a step goes, in the distances of `last`.
 
     Lower quartiles and medians ignore an angle's jump by a turn.
     """
-    seen = probe.observations.reshape(len(probe.observations), -1)
-    seen = standard(seen) if probe.observations.ndim == 2 else seen.astype(np.float32)
-    first = np.cumsum(probe.lengths + 1) - probe.lengths - 1
-    steps = np.delete(np.linalg.norm(np.diff(seen, axis=0), axis=1), first[1:] - 1)
+    unit = last.observations.std(0) if last.observations.ndim == 2 else np.ones(1)
+    unit = np.where(unit > 0, unit, np.inf).astype(np.float32)
+
+    def seen(rollouts: Rollouts, frames: Index) -> NDArray[Any]:
+        return np.asarray(rollouts.observations[frames].reshape(len(frames), -1) / unit)
+
+    ends = np.cumsum(last.lengths + 1) - 1
+    frames = thin(np.delete(np.arange(len(last.observations)), ends), PROBE_STEPS)
+    steps = np.linalg.norm(seen(last, frames + 1) - seen(last, frames), axis=1)
+    begun = np.cumsum(first.lengths + 1) - first.lengths - 1
     starts, anywhere = (
-        float(np.quantile(pdist(seen[thin(frames, 40)]), 0.25))
-        for frames in (first, np.arange(len(seen)))
+        float(np.quantile(pdist(seen(rollouts, thin(some, 40))), 0.25))
+        for rollouts, some in ((first, begun), (last, frames))
     )
     return starts / (anywhere + 1e-300), float(np.median(steps)) / (anywhere + 1e-300)
 

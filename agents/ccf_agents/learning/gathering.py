@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ccf_agents.control.agent import MPCAgent
-from ccf_agents.data.collection import AnyEnv, record, spaces_of, step_seconds
+from ccf_agents.data.collection import EPISODE_STEPS, AnyEnv, record, spaces_of, step_seconds
 from ccf_agents.data.excitation import Excitation, Policy
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.learning.exploration import PROBE_STEPS, Exploration, HeldInputs, plan_exploration
@@ -31,9 +31,14 @@ class Gatherer:
         self, controller: Callable[[Rollouts], MPCAgent | None]
     ) -> tuple[Rollouts, Exploration]:
         """`controller` learns an agent from the rollouts so far; None if it has no aim."""
-        probe = self._add(min(PROBE_STEPS, self.steps), Exploration().episode_steps)
-        plan = plan_exploration(probe)
-        held = HeldInputs(probe.action_bounds, plan.hold, self.seed) if plan.hold > 1 else None
+        probe = self._add(min(PROBE_STEPS, self.steps), EPISODE_STEPS)
+        plan = plan_exploration([probe])
+        steps = min(2 * plan.episode_steps, self.steps // 2 - probe.transitions)
+        if plan.episode_steps > EPISODE_STEPS and steps >= 5 * EPISODE_STEPS:
+            # Short episodes did not show how far the plant goes, so plan again from longer ones.
+            longer = self._add(steps, plan.episode_steps, self._held(plan))
+            plan = plan_exploration([probe, longer])
+        held = self._held(plan)
         self._add(self._left - self.steps // 2 * bool(plan.rounds), plan.episode_steps, held)
         for rounds_left in range(plan.rounds, 0, -1):
             agent = controller(Rollouts.concatenate(self._parts)) if self._left else None
@@ -41,6 +46,10 @@ class Gatherer:
                 break
             self._add(-(-self._left // rounds_left), plan.episode_steps, agent, plan.dither)
         return self._add(self._left, plan.episode_steps, held, last=True), plan
+
+    def _held(self, plan: Exploration) -> HeldInputs | None:
+        seed = self.seed + len(self._parts)
+        return HeldInputs(self._parts[0].action_bounds, plan.hold, seed) if plan.hold > 1 else None
 
     @property
     def _left(self) -> int:
