@@ -15,6 +15,7 @@ from ccf_agents.model.dynamics import LatentDynamics, Layout
 from ccf_agents.model.families import FAMILIES
 from ccf_agents.model.families.family import Family
 from ccf_agents.model.families.signals import calibrated
+from machines import wrap
 from plants import observed, simulate
 
 DT = 0.1
@@ -31,6 +32,17 @@ def sprung(force):
 
 SPRING, STIFFENING = sprung(lambda x: -4 * x), sprung(lambda x: -4 * x - 8 * x**3)
 PENDULUM = sprung(lambda x: -6 * np.sin(x))
+
+
+def hinged(z, u):
+    """A pendulum in continuous time, sampled."""
+
+    def slope(z):
+        return np.stack([z[..., 1], 4 * u[..., 0] - 6 * np.sin(z[..., 0]) - 0.6 * z[..., 1]], -1)
+
+    for _ in range(10):
+        z = z + DT / 10 * slope(z + DT / 20 * slope(z))
+    return z
 
 
 def blobs(*places):
@@ -67,6 +79,7 @@ class Plant(NamedTuple):
 
 
 PLANTS = {
+    "a mechanism, of the measured signals": Plant(hinged, lambda z: wrap(z[..., :1]), spread=3.14),
     "linear, of the measured signals": Plant(SPRING, signal),
     "nonlinear, of the measured signals": Plant(STIFFENING, signal),
     "linear, from the whole state": Plant(SPRING, state),
@@ -96,7 +109,7 @@ def recorded(plant, seed, episodes=60):
 def case(request):
     plant, families = PLANTS.get(request.param, SATURATING), list(FAMILIES)
     if request.param == EXAMPLE:
-        FAMILIES.insert(1, documented_family())
+        FAMILIES.insert(2, documented_family())
     try:
         learned = learn(recorded(plant, seed=0), settings=FitSettings(max_steps=1600))
     finally:

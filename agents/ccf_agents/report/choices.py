@@ -9,6 +9,8 @@ from ccf_agents.model.select import Selection, Trial
 from ccf_agents.report.tables import order_text, percent
 from ccf_agents.terminal import Table
 
+ASTRAY = 0.1
+
 
 class Choices(NamedTuple):
     reasons: list[str]
@@ -25,9 +27,15 @@ def explain(selection: Selection) -> Choices:
         return [name + " (chosen)" * (trial is chosen), *sizes, *errors]
 
     reasons = [
-        f"Run free on held-out data, it misses by {percent(chosen.score.error)} of the variance, "
-        f"and it accounts for {1 - chosen.score.hidden:.0%} of what changes in the observations."
+        f"Run free over {chosen.score.candidate.window_steps} held-out steps, it misses by "
+        f"{percent(chosen.score.error)} of the variance. It accounts for "
+        f"{1 - chosen.score.hidden:.0%} of what changes in the observations."
     ]
+    if chosen.score.error > ASTRAY:
+        reasons.append(
+            "Runs this long stray on any noisy, unstable or chaotic plant, so the verdict looks "
+            "less far ahead."
+        )
     if len(trials) > 1:
         reasons.append("A later model must halve the error, and account for as much, to be chosen.")
     if chosen.score.candidate.order_evidence:

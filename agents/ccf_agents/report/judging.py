@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ccf_agents.data.rollouts import Rollouts
@@ -121,6 +122,8 @@ def _reasons(own: Measures, rivals: list[Measures]) -> list[str]:
     if rivals:
         orders = " or ".join(tables.order_text(rival.model) for rival in rivals)
         reasons[0] += f" A quick refit does not favour order {orders}."
+    if (limits := own.model.sensor.limits) is not None and np.isfinite(limits).any():
+        reasons.append("It found stops, and is judged only on the motion between them.")
     if prediction.horizon == 1:
         reasons.append("The episodes are too short to check more than one step ahead.")
     return [*reasons, "What to do: use it, within the range of motion and inputs recorded."]
