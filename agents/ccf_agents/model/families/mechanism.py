@@ -6,12 +6,12 @@ import numpy as np
 
 from ccf_agents.model.calibrate import maximise_likelihood, with_sensor
 from ccf_agents.model.families.family import Family
-from ccf_agents.model.initialize.joints import Machine, free_joints, may_be_mechanism, readings
-from ccf_agents.model.initialize.stops import clear_of_ends, with_stops
 from ccf_agents.model.job import Job
+from ccf_agents.model.joints.growing_windows import fit_mechanism
+from ccf_agents.model.joints.readings import Machine, free_joints, may_be_mechanism, readings
+from ccf_agents.model.joints.shooting import Shooting
+from ccf_agents.model.joints.stops import clear_of_ends, with_stops
 from ccf_agents.model.score import Score
-from ccf_agents.model.train.growing_windows import fit_mechanism
-from ccf_agents.model.train.shooting import Shooting
 
 MOST_COORDINATES = 4
 _UNEXPLAINED = 0.35  # A mechanism that leaves more of the motion's curvature is not one.

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ccf_agents.core.arrays import Array, Mask, thin
-from ccf_agents.model.initialize.joints import Machine
-from ccf_agents.model.train.shooting import Shooting, curvature
+from ccf_agents.model.joints.readings import Machine
+from ccf_agents.model.joints.shooting import Shooting, curvature
 
 _MARGIN = 0.07  # Of a coordinate's range, at either end: where a stop may be.
 _STEPS, _WINDOWS = 4, 5000

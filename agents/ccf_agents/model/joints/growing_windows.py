@@ -9,9 +9,9 @@ from ccf_agents.model.candidate import Candidate
 from ccf_agents.model.dynamics.mechanism import MOST_SUBSTEPS, Mechanism
 from ccf_agents.model.encoders import Encoder
 from ccf_agents.model.job import Job
+from ccf_agents.model.joints.shooting import Shooting, curvature
+from ccf_agents.model.joints.stepwise import Library, choose_terms
 from ccf_agents.model.settings import MAX_DELAY
-from ccf_agents.model.train.shooting import Shooting, curvature
-from ccf_agents.model.train.stepwise import Library, choose_terms
 
 _STEPS = 4, 8, 16, 32, 64
 _ALWAYS = 16  # Longer windows are for noisy or finely sampled signals,

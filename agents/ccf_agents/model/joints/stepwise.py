@@ -8,7 +8,7 @@ import numpy as np
 from ccf_agents.core.arrays import Array, Mask
 from ccf_agents.core.regression import is_supported
 from ccf_agents.model.dynamics.lagrangian import Equations, Function, Part, Shape, Term
-from ccf_agents.model.train.shooting import Shooting
+from ccf_agents.model.joints.shooting import Shooting
 
 Group = tuple[Term, ...]
 """Terms that come and go together: a cosine and a sine, as an angle's zero is arbitrary."""

@@ -12,7 +12,7 @@ from ccf_agents.model.dynamics.mechanism import Mechanism, MechanismLayout
 from ccf_agents.model.encoders.coordinates import CoordinateEncoder
 from ccf_agents.model.experience import Experience
 from ccf_agents.model.initialize.delay import find_delay
-from ccf_agents.model.train.stepwise import Library
+from ccf_agents.model.joints.stepwise import Library
 
 Machine = Candidate[CoordinateEncoder, Mechanism]
 

@@ -1,0 +1,1 @@
+"""Fitting a mechanism to its measured joints."""
