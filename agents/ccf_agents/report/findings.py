@@ -10,6 +10,7 @@ from ccf_agents.report.tables import input_names, order_text, output_names, perc
 
 LEAST_DITHER = 0.4  # Of an input's range.
 FEEDBACK = 0.5  # The share of an input that the state explains, at least.
+BEYOND_PAST = 0.8  # Of what past inputs leave open of it, the state leaves at most this.
 COPY = 0.8  # The share of an output that one input explains, at least.
 MOST_UNFAMILIAR = 0.2  # Of the frames.
 
@@ -58,7 +59,9 @@ def _unfamiliar(own: Measures) -> Finding | None:
 
 def _feedback(own: Measures) -> Finding | None:
     dither = measure_dither(own.everything)
-    if dither.width >= LEAST_DITHER or dither.from_state < max(FEEDBACK, dither.from_past):
+    # A state that soon settles on a held input tells as much of it as the last input does.
+    held = 1 - dither.from_state > BEYOND_PAST * (1 - dither.from_past)
+    if dither.width >= LEAST_DITHER or dither.from_state < FEEDBACK or held:
         return None
     return Finding(
         Fault.FEEDBACK,

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ccf_agents.core.arrays import Array, Index
+from ccf_agents.core.arrays import Array, Index, Mask
 from ccf_agents.data.wording import counted
+from ccf_agents.model.world_model import parts_of
 from ccf_agents.report.tracks import Tracks, advance
 
 HORIZON = 10  # Or half a window, if that is longer.
@@ -67,10 +68,17 @@ def predict(tracks: Tracks) -> Prediction:
 
 
 def _deaf(tracks: Tracks) -> list[Tracks]:
-    """The tracks with each input in turn held at its mean."""
-    inputs = tracks.inputs
-    masks = np.eye(inputs.shape[-1], dtype=bool)
-    return [replace(tracks, inputs=np.where(held, inputs.mean((0, 1)), inputs)) for held in masks]
+    """The tracks with each input in turn held at its mean, also where it waits out a delay."""
+    layout, mean = parts_of(tracks.model).plant.dynamics.layout, tracks.inputs.mean((0, 1))
+
+    def without(held: Mask) -> Tracks:
+        latents = tracks.filtered.latents.copy()
+        waiting = latents[..., layout.memory :][..., : layout.delay * layout.inputs]
+        np.copyto(waiting, np.tile(mean, layout.delay), where=np.tile(held, layout.delay))
+        filtered = tracks.filtered._replace(latents=latents)
+        return replace(tracks, inputs=np.where(held, mean, tracks.inputs), filtered=filtered)
+
+    return [without(held) for held in np.eye(layout.inputs, dtype=bool)]
 
 
 def _moments(tracks: Tracks) -> tuple[Array, Array]:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ccf_agents.core.arrays import Array, thin
+from ccf_agents.core.arrays import Array, Mask, thin
 from ccf_agents.model.experience import Experience
 
-LONGEST = 8
+LONGEST = 8, 20  # The longer search, which leaves fewer samples, is for when the shorter fails.
 FEATURES = 100
 
 
@@ -18,9 +18,14 @@ def find_delay(data: Experience, features: NDArray[Any], lags: int) -> int:
     Known are the frames before it and the other inputs, so neither feedback nor slowly changing
     inputs pass for an effect.
     """
-    ages = min(LONGEST, data.typical_steps() // 2 - lags) + 1
-    if ages < 2:
-        return 0
+    room = data.typical_steps() // 2 - lags
+    for longest in sorted({min(each, room) for each in LONGEST if room > 0}):
+        if (clear := _clear_ages(data, features, lags, longest + 1)).any():
+            return int(clear.argmax())
+    return 0
+
+
+def _clear_ages(data: Experience, features: NDArray[Any], lags: int, ages: int) -> Mask:
     windows = thin(data.episodes.windows(ages + lags - 1), 5000)
     kept = min(FEATURES, len(windows) // (5 * (lags + 1)))
     newest = features[windows[:, -1], :kept]
@@ -33,8 +38,7 @@ def find_delay(data: Experience, features: NDArray[Any], lags: int) -> int:
     told = 1 - (left[0][: inputs.shape[1]] / left[1][: inputs.shape[1]])
     told = told.reshape(-1, data.inputs.shape[1])[:ages].mean(1)
     chance = 4 * np.sqrt(2 * newest.shape[1]) / (len(windows) - len(gram) / 2)
-    clear = told >= max(0.1 * told.max(), chance)
-    return int(clear.argmax())
+    return np.asarray((told >= max(0.1 * told.max(), chance)) & (len(windows) > len(gram)))
 
 
 def _unexplained(gram: Array, samples: int) -> Array:
