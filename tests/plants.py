@@ -1,5 +1,6 @@
 """Small plants simulated here, so that tests of the learner do not lean on our envs."""
 
+import gymnasium as gym
 import numpy as np
 
 from ccf_agents import Rollouts
@@ -33,3 +34,26 @@ def observed(observations, actions, **keywords):
 
 def flat(values):
     return values.reshape(-1, values.shape[-1])
+
+
+class Tipping(gym.Env):
+    """One unstable signal. The rewards only tell whether it has left [-1, 1]. It draws nothing."""
+
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (1,), np.float64)
+    action_space = gym.spaces.Box(-1, 1, (1,), np.float32)
+
+    def __init__(self, living=1, ending=1, pole=1.15):
+        self.rewards, self.pole = (living, ending), pole
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.lean = self.np_random.uniform(-0.1, 0.1, 1)
+        return self.lean, {}
+
+    def step(self, action):
+        self.lean = self.pole * self.lean + 0.2 * action + 0.002 * self.np_random.normal()
+        fell = bool(abs(self.lean[0]) > 1)
+        return self.lean, self.rewards[fell], fell, False, {}
+
+
+gym.register("Tipping-v0", Tipping, max_episode_steps=100)

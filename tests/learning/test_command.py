@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from ccf_agents import WorldModel, to_state_space
+from ccf_agents import Rollouts, WorldModel, to_state_space
 
 SPRING = "CCF-MassSpring-v0", "--options", "image_size=32"
 COLUMNS = "--inputs", "heat", "--outputs", "degrees", "--dt", 0.5
@@ -38,6 +38,18 @@ def test_an_env_gives_a_model_a_page_and_reasons(ccf):
     assert "--overwrite" in printed
 
 
+def test_an_env_that_draws_nothing_is_learned_from_its_own_observations_and_played(ccf):
+    assert ccf("learn", "plants:Tipping-v0", "--steps", 400)[0] == 0
+    status, printed = ccf("play", "Tipping-v0", "--model", "Tipping-v0.model", "--episodes", 1)
+    assert status == 0
+    assert "100" in printed
+
+
+def test_an_option_takes_an_envs_own_observations_in_place_of_its_pictures(ccf):
+    assert ccf("collect", "Pendulum-v1", "--options", "pixels=false", "--out", "a")[0] == 0
+    assert Rollouts.load("a").observations.shape[1:] == (3,)
+
+
 def test_a_log_gives_its_plant_in_its_own_units(ccf):
     write_log("oven.csv")
     assert ccf("learn", "oven.csv", *COLUMNS)[0] == 0
@@ -59,6 +71,8 @@ def test_strict_fails_on_a_model_that_is_not_trusted_and_still_writes_it(ccf):
         ((), "name an env"),
         (("CCF-MassSpring-v0", "--inputs", "u"), "--inputs is for recordings"),
         (("oven.csv", "--options", "a=1"), "--options is for an env"),
+        (("oven.csv", *COLUMNS, "--steps", 100), "--steps is for an env"),
+        (("Pendulom",), "Did you mean"),
         (("CCF-Nothing-v0",), "CCF-Nothing"),
         (("missing.csv", *COLUMNS), "missing.csv"),
     ],

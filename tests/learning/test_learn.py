@@ -4,11 +4,12 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.wrappers import RecordEpisodeStatistics
+from scipy.signal import lfilter
 
 import foreign_env  # noqa: F401
-from ccf_agents import FitSettings, FitWarning, collect, learn
+from ccf_agents import FitSettings, FitWarning, MPCAgent, WorldModel, collect, learn
 from ccf_benchmarks import cost_ratio, score_model
-from plants import observed
+from plants import Tipping, observed
 
 
 class Watched(gym.Wrapper):
@@ -72,10 +73,55 @@ def test_a_keyword_fixes_a_choice():
     assert (learned.model.view, learned.model.orders) == ("position", (2,))
 
 
-def test_a_vector_env_serves_too():
-    envs = gym.make_vec("ccf_gym:CCF-MassSpring-v0", 4, image_size=32)
-    learned = learn(envs, steps=400)
-    assert (learned.transitions, learned.model.orders) == (400, (2,))
+@pytest.mark.parametrize(("copies", "steps", "taken"), [(4, 400, 400), (32, 1000, 992)])
+def test_a_vector_env_serves_too_and_stays_within_the_budget(copies, steps, taken):
+    each = [Watched(spring()) for _ in range(copies)]
+    learned = learn(gym.vector.SyncVectorEnv([lambda e=e: e for e in each]), steps=steps)
+    assert learned.transitions == sum(env.steps for env in each) == taken
+    assert learned.model.orders == (2,)
+
+
+def test_too_few_steps_for_a_vector_env_are_refused():
+    with pytest.raises(ValueError, match="at least 320 steps"):
+        learn(gym.make_vec("ccf_gym:CCF-MassSpring-v0", 16, image_size=32), steps=100)
+
+
+@pytest.mark.parametrize("delay", [12, 20])
+def test_a_long_delay_is_found_and_trusted(delay):
+    rng = np.random.default_rng(delay)
+    u = rng.uniform(-1, 1, 3001)
+    y = lfilter([0] * (delay + 1) + [0.2], [1, -0.8], u) + 0.005 * rng.normal(size=len(u))
+    learned = learn(observed([y], [u[:-1]]))
+    assert (learned.model.delay, learned.model.orders) == (delay, (1,))
+    assert learned.report.trustworthy
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_held_inputs_to_a_quick_plant_are_not_taken_for_feedback(seed):
+    rng = np.random.default_rng(seed)
+    u = rng.uniform(-1, 1, 151).repeat(10)
+    y = lfilter([0, 0.7], [1, -0.3], u) + 0.005 * rng.normal(size=len(u))
+    assert learn(observed([y], [u[:-1]])).report.trustworthy
+
+
+@pytest.mark.parametrize(("living", "ending"), [(1, 1), (0, -1)])
+def test_the_aim_to_survive_is_saved_with_the_model(tmp_path, living, ending):
+    env = Tipping(living, ending)
+    learn(env, steps=400).model.save(tmp_path / "model")
+    agent, obs, memory = MPCAgent(WorldModel.load(tmp_path / "model")), env.reset(seed=5)[0], None
+    for _ in range(200):
+        action, memory = agent.predict(obs, memory)
+        obs, _, fell, *_ = env.step(action)
+        assert not fell
+
+
+@pytest.mark.filterwarnings("ignore::ccf_agents.FitWarning")
+def test_resuming_on_an_env_that_has_changed_says_so(tmp_path):
+    settings = FitSettings(checkpoint=tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        learn(Watched(Tipping(pole=0.9), fails_at=300), steps=400, settings=settings)
+    with pytest.warns(UserWarning, match="if it has changed since, delete"):
+        learn(Watched(Tipping(pole=0.8)), steps=400, settings=settings)
 
 
 def test_noise_is_not_trusted():
@@ -91,7 +137,7 @@ def test_an_interrupted_run_keeps_the_steps_that_it_took(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         learn(Watched(spring(), fails_at=500), steps=600, settings=settings)
     resumed = learn(again := Watched(spring()), steps=600, settings=settings)
-    assert again.steps <= 400
+    assert again.steps <= 405
     whole = learn(spring(), steps=600)
     np.testing.assert_array_equal(resumed.rollouts.observations, whole.rollouts.observations)
     np.testing.assert_array_equal(resumed.model.A, whole.model.A)

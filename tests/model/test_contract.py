@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from ccf_agents import FitSettings, MPCAgent, WorldModel, judge, learn, modes, to_state_space
+from ccf_agents import FitSettings, MPCAgent, WorldModel, fit, judge, learn, modes, to_state_space
 from ccf_agents.model.dynamics import LatentDynamics, Layout
 from ccf_agents.model.families import FAMILIES
 from ccf_agents.model.families.family import Family
@@ -19,6 +19,7 @@ from machines import wrap
 from plants import observed, simulate
 
 DT = 0.1
+QUICK = FitSettings(max_steps=100)
 ROOT = Path(__file__).parents[2]
 
 
@@ -115,6 +116,12 @@ def case(request):
     finally:
         FAMILIES[:] = families
     return request.param, plant, learned
+
+
+def test_a_family_that_ignores_the_order_given_is_not_chosen(monkeypatch):
+    monkeypatch.setattr("ccf_agents.model.select.FAMILIES", [documented_family(), *FAMILIES])
+    rollouts = recorded(SATURATING, seed=0, episodes=20)
+    assert fit(rollouts, 2, dynamics="auto", view="auto", settings=QUICK).orders == (2,)
 
 
 def test_every_family_has_a_plant():

@@ -26,14 +26,14 @@ if TYPE_CHECKING:
     from ccf_agents.data.rollouts import Rollouts
 
 _IMPORT = ImportSettings()
-_ENV_ID = re.compile(r"(?!minari:)([\w.]+:)?([\w-]+/)?[\w-]+-v\d+")
+_ENV_ID = re.compile(r"(?!minari:)([\w.]+:)?([\w-]+/)?[\w-]+-v\d+|[A-Z][A-Za-z\d-]+")
 
 
 def run(
     sources: tuple[str, ...],
     /,
     out: Path | None = None,
-    steps: int = 2000,
+    steps: int | None = None,
     seed: int = 0,
     options: tuple[str, ...] = (),
     recordings: Annotated[ImportSettings, tyro.conf.arg(name="")] = _IMPORT,
@@ -62,9 +62,10 @@ def run(
             `ccf import` takes them.
         out: The model file to write, by default NAME.model here, after the first source. The
             report's page is OUT.html, and progress is kept in OUT.partial until then.
-        steps: How many transitions to take from an env.
+        steps: How many transitions to take from an env; by default 2,000.
         seed: Fixes the exploration, the held-out part and the training.
-        options: key=value arguments of the env.
+        options: key=value arguments of the env. With pixels=false, another's env gives its own
+            observations in place of its pictures.
         order: Fixes every chain's length, or one for each input.
         dynamics: Fixes the kind of dynamics.
         view: state if one observation shows the whole state; position if it shows no speeds.
@@ -82,6 +83,8 @@ def run(
     is_env = (
         len(sources) == 1 and bool(_ENV_ID.fullmatch(sources[0])) and not Path(sources[0]).exists()
     )
+    if not is_env and (options or steps is not None):
+        raise ValueError(f"--{'options' if options else 'steps'} is for an env's id, not for files")
     name = re.split("[:/]", sources[0])[-1] if is_env else Path(sources[0]).stem.replace(":", "-")
     out = Path(f"{name}.model") if out is None else out
     page, orders = Path(f"{out}.html"), parse_order(order)
@@ -93,14 +96,16 @@ def run(
     )
     began = time.perf_counter()
     with _opened(sources, is_env, options, recordings, out) as source:
-        from ccf_agents.learning.learn import learn  # Last, so that a slip does not wait for torch.
+        # These come last, so that a slip does not wait for them.
+        from ccf_agents.learning.learn import STEPS, learn
+        from ccf_agents.model.journal import Journal
         from ccf_agents.model.quality import FitWarning
 
         try:
             with warnings.catch_warnings(action="ignore", category=FitWarning):  # The verdict.
                 learned = learn(
                     source,
-                    steps=steps,
+                    steps=STEPS if steps is None else steps,
                     seed=seed,
                     order=orders,
                     dynamics=dynamics,
@@ -115,6 +120,7 @@ def run(
         page, title=f"{out.name}, learned from {', '.join(Path(s).name for s in sources)}"
     )
     learned.model.save(out)
+    Journal(journal_folder(out), "*").discard()  # Of interrupted runs with other arguments.
     learned.show()
     say(f"Wrote {out} and {page} in {time.perf_counter() - began:.1f} s")
     if strict and not learned.report.trustworthy:
@@ -129,10 +135,7 @@ def _opened(
     recordings: ImportSettings,
     out: Path,
 ) -> "Iterator[gym.Env[Any, Any] | Rollouts]":
-    """Each kind of source refuses the other's flags."""
     if not is_env:
-        if options:
-            raise ValueError("--options is for an env's id, not for files")
         yield imported(sources, recordings, out)
         return
     from ccf_agents.cli.environment import make_env

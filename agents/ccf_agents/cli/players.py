@@ -65,7 +65,7 @@ def _controller(
     own_goal = isinstance(env.observation_space, gym.spaces.Dict)
     if goal is not None and own_goal:
         raise ValueError("this env sets its own goals; leave out --goal or the option `task`")
-    if model.cost is None and goal is None and not own_goal:
+    if model.cost is None and model.goal is None and goal is None and not own_goal:
         raise ValueError("the model's rollouts had no rewards, so give it a picture with --goal")
     changes: dict[str, Any] = {} if horizon is None else {"horizon": horizon}
     agent = MPCAgent(model, **changes)

@@ -34,6 +34,8 @@ class Audience:
         filming = self._film is not None and not self._full
         if self._window is None and not filming:
             return
+        if env.render_mode is None:
+            raise ValueError(f"{env.unwrapped} draws no pictures to show or film")
         frame: Frame = np.array(env.render(), order="C")
         if filming:
             self._frames.append(frame)

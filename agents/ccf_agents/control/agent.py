@@ -59,6 +59,8 @@ class MPCAgent:
         self._planner = None if cost is None else make_planner(problem, cost, self.settings)
         self._default_goal: Goal | None = None
         self._warned: set[str] = set()
+        if cost is None and (goal := getattr(model, "goal", None)) is not None:
+            self._default_goal = self._goal_reader.read(goal[None])
 
     def set_goal(self, frames: ArrayLike | None) -> None:
         """Aim at a frame, or follow a sequence of them, one per step, and hold the last.

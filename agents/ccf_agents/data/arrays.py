@@ -171,6 +171,8 @@ def _as_bytes(pictures: NDArray[Any]) -> NDArray[np.uint8]:
             raise ValueError(
                 "pictures must hold whole numbers from 0 to 255 or floats from 0 to 1, "
                 f"not {pictures.dtype} from {low:g} to {high:g}"
+                + "; if they are stacks of vectors, flatten them, as FlattenObservation does"
+                * (pictures.dtype.kind == "f" and pictures.shape[3] == 1)
             )
         result[start : start + rows] = np.rint(block * 255) if unit else block
     return result

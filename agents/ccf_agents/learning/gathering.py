@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 from ccf_agents.control.agent import MPCAgent
@@ -15,6 +16,7 @@ from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.learning.exploration import PROBE_STEPS, Exploration, HeldInputs, plan_exploration
 from ccf_agents.model.journal import Arrays, Journal
 
+REPEATED = 5  # Steps that a resumed run takes again, to notice an env that has changed.
 _STORED = ("observations", "actions", "lengths", "terminated", "rewards", "states")
 
 
@@ -31,7 +33,16 @@ class Gatherer:
         self, controller: Callable[[Rollouts], MPCAgent | None]
     ) -> tuple[Rollouts, Exploration]:
         """`controller` learns an agent from the rollouts so far; None if it has no aim."""
-        probe = self._add(min(PROBE_STEPS, self.steps), EPISODE_STEPS)
+        least = self._copies * EPISODE_STEPS
+        if self.steps < least:
+            raise ValueError(
+                f"steps={self.steps:,} leaves each of {self._copies} envs too short an episode; "
+                f"give at least {least:,} steps, or fewer envs"
+            )
+        resumed = self.journal.replaying
+        probe = self._add(min(max(PROBE_STEPS, least), self.steps), EPISODE_STEPS)
+        if resumed:
+            self._check_unchanged(probe)
         plan = plan_exploration([probe])
         steps = min(2 * plan.episode_steps, self.steps // 2 - probe.transitions)
         if plan.episode_steps > EPISODE_STEPS and steps >= 5 * EPISODE_STEPS:
@@ -40,16 +51,41 @@ class Gatherer:
             plan = plan_exploration([probe, longer])
         held = self._held(plan)
         self._add(self._left - self.steps // 2 * bool(plan.rounds), plan.episode_steps, held)
+        rounds = 0
         for rounds_left in range(plan.rounds, 0, -1):
             agent = controller(Rollouts.concatenate(self._parts)) if self._left else None
             if agent is None:
                 break
             self._add(-(-self._left // rounds_left), plan.episode_steps, agent, plan.dither)
-        return self._add(self._left, plan.episode_steps, held, last=True), plan
+            rounds += 1
+        rollouts = self._add(self._left, plan.episode_steps, held, last=True)
+        return rollouts, replace(plan, rounds=rounds)
+
+    def _check_unchanged(self, probe: Rollouts) -> None:
+        """Only a warning, because a rig never repeats itself and its steps are dear."""
+        plan = {"steps": REPEATED * self._copies, "seed": self.seed, "episode_steps": EPISODE_STEPS}
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            again = record(self.env, self._excitation(), plan)
+        # The last frames of the first episodes: a vector env lists them in the order they end.
+        shown = again.observations[np.cumsum(again.lengths + 1) - 1]
+        stored = {frame.tobytes() for frame in probe.observations}
+        if any(frame.tobytes() not in stored for frame in shown):
+            warnings.warn(
+                "the env does not repeat the steps of the interrupted run, which are used all the "
+                f"same; if it has changed since, delete {self.journal.folder} and start again",
+                stacklevel=4,
+            )
+
+    def _excitation(self, policy: Policy | None = None, dither: float = 0.0) -> Excitation:
+        return Excitation.for_space(spaces_of(self.env)[0], self.bounds, policy, dither)
 
     def _held(self, plan: Exploration) -> HeldInputs | None:
         seed = self.seed + len(self._parts)
         return HeldInputs(self._parts[0].action_bounds, plan.hold, seed) if plan.hold > 1 else None
+
+    @property
+    def _copies(self) -> int:
+        return self.env.num_envs if isinstance(self.env, VectorEnv) else 1
 
     @property
     def _left(self) -> int:
@@ -64,7 +100,8 @@ class Gatherer:
         last: bool = False,
     ) -> Rollouts:
         """Record more, unless an interrupted run already has. Return it, or at `last` all."""
-        excitation = Excitation.for_space(spaces_of(self.env)[0], self.bounds, policy, dither)
+        steps -= steps % self._copies  # A vector env steps all its copies at once.
+        excitation = self._excitation(policy, dither)
         done, episodes = self.steps - self._left, sum(map(len, self._parts))
 
         def recorded() -> Arrays:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import gymnasium as gym
-import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
@@ -15,6 +14,7 @@ from ccf_agents.data.excitation import Excitation
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.learning.gathering import Gatherer
 from ccf_agents.learning.result import Learned
+from ccf_agents.learning.survival import with_goal
 from ccf_agents.limits import MAX_TRANSITIONS, check_count
 from ccf_agents.model.fit import Fitted, Order, fit_request
 from ccf_agents.model.hardware import check_device
@@ -22,7 +22,6 @@ from ccf_agents.model.journal import digest, open_journal
 from ccf_agents.model.quality import FitWarning
 from ccf_agents.model.request import FEWEST_TRANSITIONS, Request, check_choices
 from ccf_agents.model.settings import FitSettings
-from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report.choices import explain
 from ccf_agents.report.judging import judge
 
@@ -48,7 +47,7 @@ def learn(
     Args:
         source: A Gymnasium env or vector env with Box actions, or rollouts. Only observations,
             actions, rewards and episode ends are used.
-        steps: How many transitions to take from an env. Rollouts are used whole.
+        steps: How many transitions to take from an env, at most. Rollouts are used whole.
         seed: Fixes the exploration, the held-out part and the training.
         order, dynamics, view, periodic: As for `fit`, to fix a choice.
         action_bounds: (low, high) within an env's own, which are the default.
@@ -69,14 +68,15 @@ def learn(
 
     def fitted(rollouts: Rollouts) -> Fitted:
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # The verdict has it.
-            return fit_request(rollouts, Request.checked(rollouts, *told), journal)
+            model, selection = fit_request(rollouts, Request.checked(rollouts, *told), journal)
+        return Fitted(with_goal(model, rollouts), selection)
 
     def controller(rollouts: Rollouts) -> MPCAgent | None:
         try:
             model = fitted(rollouts).model
         except ValueError:  # There is too little data so far.
             return None
-        return _agent(model, rollouts)[0] if model.cost or _only_survives(rollouts) else None
+        return None if model.cost is None and model.goal is None else MPCAgent(model)
 
     with open_journal(settings.checkpoint, identity, settings.progress) as journal:
         if isinstance(source, Rollouts):
@@ -90,8 +90,7 @@ def learn(
     if not report.trustworthy:
         faults = "; ".join(report.faults)
         warnings.warn(f"this model should not be trusted: {faults}", FitWarning, 2)
-    agent, aim = _agent(model, rollouts)
-    return Learned(model, agent, report, rollouts, exploration, aim)
+    return Learned(model, MPCAgent(model), report, rollouts, exploration)
 
 
 def _check_source(source: object, action_bounds: object) -> None:
@@ -117,26 +116,3 @@ def _identity(env: AnyEnv) -> Any:
     spec = env.spec
     made = None if spec is None else (spec.id, sorted(spec.kwargs.items()))
     return str(env), made, env.observation_space.shape, getattr(env, "dt", None)
-
-
-def _only_survives(rollouts: Rollouts) -> bool:
-    """Whether all that the rewards say is that an episode should not end."""
-    if rollouts.rewards is None or not rollouts.terminated.any():
-        return False
-    living = np.delete(rollouts.rewards, np.cumsum(rollouts.lengths)[rollouts.terminated] - 1)
-    return bool(living.size and np.ptp(living) == 0 and living[0] > 0)
-
-
-def _agent(model: WorldModel, rollouts: Rollouts) -> tuple[MPCAgent, str]:
-    """The agent, and its aim in words."""
-    agent = MPCAgent(model)
-    if model.cost is not None:
-        return agent, "the most reward, as it was learned"
-    if not _only_survives(rollouts):
-        return agent, "none yet, as there are no rewards to learn: give a goal or a cost"
-    starts = rollouts.observations[np.cumsum(rollouts.lengths + 1) - rollouts.lengths - 1][:500]
-    outputs, space = model.encode(starts), model.sensor.space
-    away = np.square(space.difference(outputs, space.mean(outputs)) / space.spread(outputs))
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        agent.set_goal(starts[away.sum(1).argmin()])
-    return agent, "to stay where episodes start, as the rewards only count the steps survived"

@@ -22,11 +22,10 @@ class Learned:
     report: Report
     rollouts: Rollouts
     _exploration: Exploration | None
-    _aim: str
 
     @property
     def transitions(self) -> int:
-        """Every env step that was taken: there are none but those in `rollouts`."""
+        """All that were recorded: nothing is learned from any but those in `rollouts`."""
         return self.rollouts.transitions
 
     def show(self) -> None:
@@ -54,8 +53,16 @@ class Learned:
         return [
             f"Data: {counted(self.transitions, 'transition')} in {episodes}{explored}.",
             f"Model: a {tables.describe(self.model)}.",
-            f"Aim: {self._aim}.",
+            f"Aim: {_aim(self.model)}.",
         ]
+
+
+def _aim(model: WorldModel) -> str:
+    if model.cost is not None:
+        return "the most reward, as it was learned"
+    if model.goal is not None:
+        return "to stay where episodes start, as the rewards only count the steps survived"
+    return "none yet, as there are no rewards to learn: give a goal or a cost"
 
 
 def _filled(text: str, indent: str = "") -> str:

@@ -28,15 +28,23 @@ class Journal:
     def __init__(
         self, folder: Path | None = None, key: str = "", bar: Progress | None = None
     ) -> None:
-        self._folder, self._key, self._bar, self._count = folder, key, bar, 0
+        self.folder, self._key, self._bar, self._count = folder, key, bar, 0
         self._stage = ""
+
+    @property
+    def replaying(self) -> bool:
+        """Whether an earlier run got as far as the next step."""
+        return self.folder is not None and self._next(self.folder).exists()
+
+    def _next(self, folder: Path) -> Path:
+        return folder / f"{self._key}-{self._count + 1:05}.step"
 
     def step(self, compute: Callable[[], Arrays]) -> Arrays:
         """The next step's named arrays: from an earlier run if it got this far."""
-        if self._folder is None:
+        if self.folder is None:
             return compute()
+        path = self._next(self.folder)
         self._count += 1
-        path = self._folder / f"{self._key}-{self._count:05}.step"
         if path.exists():
             return read_arrays(path, KIND, VERSION)[1]
         result = {name: np.asarray(value, order="C") for name, value in compute().items()}
@@ -55,11 +63,12 @@ class Journal:
             task.completed, task.total = done, total
 
     def discard(self) -> None:
-        if self._folder is not None and self._folder.is_dir():
-            for path in self._folder.glob(f"{self._key}-*.step"):
+        """Delete the steps of every key that matches this one, which may be the pattern "*"."""
+        if self.folder is not None and self.folder.is_dir():
+            for path in self.folder.glob(f"{self._key}-*.step"):
                 path.unlink()
-            if not any(self._folder.iterdir()):
-                self._folder.rmdir()
+            if not any(self.folder.iterdir()):
+                self.folder.rmdir()
 
 
 @contextmanager

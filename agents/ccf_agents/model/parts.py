@@ -1,8 +1,10 @@
 """What a `WorldModel` is made of, whatever its family."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.dynamics import Sensor
@@ -33,6 +35,7 @@ class Parts(Parameters):
     statistics: Statistics
     stack: int = 1
     """Of how many stacked observations the encoder reads the newest."""
+    goal: NDArray[Any] | None = None
 
     def sensor(self) -> Sensor:
         """In the user's units."""

@@ -65,6 +65,13 @@ class Request:
             stack=stack,
         )
 
+    def check_met(self, orders: tuple[int, ...], delay: int) -> None:
+        """Refuse a model of other orders or another delay than were given."""
+        if self.orders not in (None, orders):
+            raise ValueError(f"its orders are {orders}, and {self.orders} were asked for")
+        if self.settings.delay not in (None, delay):
+            raise ValueError(f"its delay is {delay}, and {self.settings.delay} was asked for")
+
     def allows(self, view: View, nonlinear: bool, periodic: bool) -> bool:
         chosen = self.view, self.nonlinear, self.periodic
         return all(a in (None, b) for a, b in zip(chosen, (view, nonlinear, periodic), strict=True))

@@ -74,7 +74,9 @@ def _attempt(
 ) -> list[Trial]:
     job.journal.begin(f"Trying {family.name}")
     try:
-        return [Trial(family, scored(job, fit(job)))]
+        candidate = fit(job)
+        job.request.check_met(candidate.layout.orders, candidate.layout.delay)
+        return [Trial(family, scored(job, candidate))]
     except ValueError as refusal:  # The episodes are too short for it, or the like.
         refusals[family] = refusal
         return []

@@ -54,6 +54,11 @@ class WorldModel:
         return self._layout.delay
 
     @property
+    def goal(self) -> NDArray[Any] | None:
+        """The observation at which an agent stays, if the rewards only count steps survived."""
+        return self._parts.goal
+
+    @property
     def is_linear(self) -> bool:
         return isinstance(self.planning_dynamics, LinearDynamics)
 
