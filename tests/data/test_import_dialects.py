@@ -1,5 +1,6 @@
 """Random tables in random dialects, whole and damaged."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,6 +97,10 @@ def damaged(table, kind, row, rng):
         lines.insert(row, rng.choice(MESSAGES) + "\n")
     elif kind == "glued":
         lines[row] = lines[row][:-1]
+    elif kind == "lost":
+        cells = re.findall(rf'"[^"]*"|[^{table.separator} \n]+', lines[row])
+        del cells[rng.integers(len(cells))]
+        lines[row] = table.separator.join(cells) + "\n"
     elif kind == "noise":
         place = rng.integers(len(lines[row]))
         lines[row] = lines[row][:place] + rng.choice(["?", "ÿ", "x", "~~"]) + lines[row][place:]
@@ -106,7 +111,7 @@ def damaged(table, kind, row, rng):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("kind", ["cut", "message", "glued", "noise", "cell"])
+@pytest.mark.parametrize("kind", ["cut", "message", "glued", "lost", "noise", "cell"])
 @settings(seeded, max_examples=50)
 @given(table=tables(), row=st.integers(25, 48), seed=st.integers(0, 2**32))
 def test_a_damaged_table_gives_its_sound_rows_or_names_a_line(path, kind, table, row, seed):

@@ -416,3 +416,62 @@ def test_a_long_log_is_read_across_its_blocks(read):
     np.testing.assert_array_equal(rollouts.actions.ravel(), np.arange(count - 1) + 0.5)
     with pytest.raises(ValueError, match=f"line {2 * count + 2}, column 'u'"):
         read(text + f"{count};oops;1\n")
+
+
+def with_more_columns(names, last, lost=(), column=1, separator=","):
+    """The experiment, with `last(k)` after each row; the rows `lost` lack one `column`."""
+    table = [[f"{T[k]:.2f}", f"{U[k]:.4f}", f"{Y[k]:.4f}", *last(k)] for k in range(ROWS)]
+    for k in lost:
+        del table[k][column]
+    return "".join(separator.join(row) + "\n" for row in [["time", "u", "y", *names], *table])
+
+
+MORE_COLUMNS = {
+    "a like signal": (["z"], lambda k: [f"{U[-k]}"]),
+    "a temperature": (["temp"], lambda k: ["21.5"]),
+    "a counter": (["k"], lambda k: [f"{k}"]),
+    "a signal and a word": (["z", "mode"], lambda k: [f"{U[-k]}", "run"]),
+    "a signal and an empty cell": (["z", "note"], lambda k: [f"{U[-k]}", ""]),
+    "a signal and a rare note": (["z", "note"], lambda k: [f"{U[-k]}", *["hm"] * (k == 9)]),
+}
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "none", **STEP}])
+@pytest.mark.parametrize(("column", "separator"), [(0, ","), (1, ";"), (2, "\t"), (1, " ")])
+@pytest.mark.parametrize("name", MORE_COLUMNS)
+def test_a_row_that_lost_a_cell_is_left_out(read, name, column, separator, options):
+    names, last = MORE_COLUMNS[name]
+    names = names[:1] if separator == " " and "note" in names and not last(9)[-1] else names
+    rollouts, notes = read(with_more_columns(names, last, [25, 40], column, separator), **options)
+    assert rollouts.observations.ravel().tolist() == np.delete(Y, [25, 40]).tolist()
+    assert rollouts.actions.ravel().tolist() == np.delete(U, [24, 25, 39, 40, 59]).tolist()
+    assert "2 rows with too few cells, the first at line 27" in notes
+
+
+def test_many_rows_that_lost_a_cell_are_no_habit(read):
+    lost = range(5, 55, 5)
+    rollouts, _ = read(with_more_columns(*MORE_COLUMNS["a temperature"], lost))
+    assert rollouts.observations.ravel().tolist() == np.delete(Y, lost).tolist()
+
+
+@pytest.mark.parametrize(
+    ("names", "last"),
+    [
+        (["note"], lambda k: ["bump"] * (k == 9)),
+        (["note"], lambda k: ["ok"] * (k != 9)),
+        (["note"], lambda k: [""] * (k != 9)),
+        (["mode", "note"], lambda k: ["run", "ok"][: 1 + (k != 9)]),
+        (["temp"], lambda k: ["21.5"] * (k != 9)),
+        (["z"], lambda k: [f"{U[-k]}"] * (k % 10 == 0)),
+        (["z"], lambda k: [f"{U[-k]}"] * (k % 10 != 0)),
+        (["z", "temp"], lambda k: [f"{U[-k]}", "21.5"][: k % 3]),
+    ],
+)
+def test_rows_may_leave_off_their_empty_last_cells(read, names, last):
+    assert_the_experiment(read(with_more_columns(names, last))[0])
+
+
+def test_a_rare_topic_may_leave_off_the_cells_of_the_others(read):
+    text = "time,u,y\n0,2\n" + interrupted("", "{t:.2f},,{y}", "0.5,3\n")
+    rollouts, _ = read(text)
+    assert rollouts.actions.ravel().tolist() == [2] * 25 + [3] * 34

@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median
 
 import polars as pl
 
 from ccf_agents.data.importing.tables.cells import LIKE_NUMBER, is_missing, is_text, is_value
 from ccf_agents.data.importing.tables.header import Header
-from ccf_agents.data.importing.tables.table import BLANK, COMMENT, STRAY_QUOTE, Row, rows_of
+from ccf_agents.data.importing.tables.ragged import shifted_lines
+from ccf_agents.data.importing.tables.table import BLANK, CELLS, COMMENT, STRAY_QUOTE, Row, rows_of
 from ccf_agents.data.wording import counted
 
 _SUMMARY = r"(?i:(grand )?(totals?|sum|mean|average|avg|min|max):?)"
@@ -48,7 +50,7 @@ class Body:
     def read(self, times: list[int], filmed: bool, notes: list[str]) -> pl.DataFrame:
         """Return the rows of data. Only the few that are not plainly numbers are looked at."""
         width, wanted, time = len(self.header.names), self.signals + times, next(iter(times), None)
-        cells, odd, tail = self._sift(wanted)
+        cells, odd, tail, shifted = self._sift(wanted)
         last = self._last_line(cells["line"], odd, tail, wanted, notes)
         cells = cells.head(cells["line"].search_sorted(last, side="right"))
         odd = odd.filter(pl.col("line") <= last)
@@ -61,7 +63,10 @@ class Body:
         restarts: list[int] = []
         messages = []
         headings = [self.header.names, *(row.cells for row in self.units[:3])]
+        usual = median([row.values() for row in self.head[:50]] or [0])
         for row in rows_of(odd):
+            if row.line in shifted and row.values() >= max(usual - 1, 1) and not row.comment:
+                continue  # It may begin with a word that has moved there, but is no message.
             if row.cells in headings:
                 # Without times, only a row's place tells its instant, and a repeated header is a
                 # restart. Beside a video, an extra row would shift all that follow.
@@ -79,9 +84,13 @@ class Body:
         line = pl.col("line")
         if skipped or messages:
             cells = cells.filter(~line.is_in(skipped + [row.line for row in messages]))
-        if restarts:
-            blanked = pl.when(~line.is_in(restarts)).then(pl.exclude("line")).otherwise(pl.lit(""))
-            cells = cells.with_columns(blanked)
+        if shifted or restarts:
+            lost = cells.filter(line.is_in(shifted) & ~line.is_in(restarts))["line"]
+            if len(lost):
+                rows = counted(len(lost), "row")
+                notes.append(f"left out {rows} with too few cells, the first at line {lost[0]}")
+            sound = ~line.is_in([*shifted, *restarts])
+            cells = cells.with_columns(pl.when(sound).then(CELLS).otherwise(pl.lit("")))
         self._report(len(cells), messages, notes)
         return cells
 
@@ -139,8 +148,8 @@ class Body:
             return words and not any(map(is_value, cells))
         return self._is_labelled(row) and not whole
 
-    def _sift(self, wanted: list[int]) -> tuple[pl.DataFrame, pl.DataFrame, list[Row]]:
-        """Return the wanted columns, the rows that are not plainly data, and the last rows."""
+    def _sift(self, wanted: list[int]) -> tuple[pl.DataFrame, pl.DataFrame, list[Row], set[int]]:
+        """Return the wanted columns, the rows not plainly data, the last rows, and shifted lines."""
         header, width = self.header, len(self.header.names)
         start = self.head[0].line if self.head else header.table.head[-1].line + 1
         numbers = pl.col(*dict.fromkeys(map(str, wanted)))
@@ -148,21 +157,22 @@ class Body:
         if 0 not in wanted:
             marked = pl.col("0").str.contains(f"^({COMMENT}|{_SUMMARY}$)")
             marked |= pl.col("0").is_in(self._preamble)
-        wide = pl.any_horizontal(False, pl.exclude("line", *map(str, range(width))) != "")
+        wide = pl.any_horizontal(False, pl.exclude("line", "size", *map(str, range(width))) != "")
         unparsed = pl.any_horizontal(
             numbers.cast(pl.Float64, strict=False).fill_nan(None).is_null()
         )
         worded = pl.any_horizontal(~numbers.str.contains(f"^({LIKE_NUMBER}|$)"))
         worded |= pl.any_horizontal(numbers.str.contains(r" \pL+ \pL"))  # "12 packets lost"
         unsignalled = pl.all_horizontal(pl.col(*map(str, self.signals)) == "")
-        kept, odd, tail = [], [], pl.DataFrame()
+        kept, odd, tail, shifted = [], [], pl.DataFrame(), set()
         for block in header.table.read(max([width, *(len(row.cells) for row in self.head)]) + 2):
             block = block.slice(block["line"].search_sorted(start))
             kept.append(block.select("line", numbers))
+            shifted.update(shifted_lines(block, wanted))
             doubtful = block.filter(unparsed | marked | wide)  # Much quicker than the patterns.
             odd.append(doubtful.filter(worded | unsignalled | marked | wide))
             tail = pl.concat([tail, block.tail(_TAIL_ROWS)]).tail(_TAIL_ROWS)
-        return pl.concat(kept), pl.concat(odd), list(rows_of(tail))
+        return pl.concat(kept), pl.concat(odd), list(rows_of(tail)), shifted
 
     def _last_line(
         self,

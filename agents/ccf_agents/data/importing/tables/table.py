@@ -11,6 +11,7 @@ import polars as pl
 from ccf_agents.data.importing.tables.cells import is_missing, is_value
 
 HEAD_LINES = 1000
+CELLS = pl.exclude("line", "size")
 COMMENT = r"(#+|%|//|```)\s*"
 STRAY_QUOTE = "″"  # Stands in for a quote that encloses no cell.
 BLANK = "#blank line"  # Stands in for one, which would else look like a row of empty cells.
@@ -37,7 +38,10 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Cells come as frames of stripped strings named "0", "1", ..., with each row's "line"."""
+    """Cells come as frames of stripped strings named "0", "1", ..., with each row's "line".
+
+    Where rows may differ in length, "size" counts the cells that were written, empty or not.
+    """
 
     read: Reader
     sheet: str = ""
@@ -63,7 +67,7 @@ def from_columns(columns: list[pl.Series], lines: pl.Series | None = None) -> Re
 
 def rows_of(cells: pl.DataFrame) -> Iterator[Row]:
     """Yield a frame's rows."""
-    for line, *texts in cells.select("line", pl.exclude("line")).iter_rows():
+    for line, *texts in cells.select("line", CELLS).iter_rows():
         mark = not is_missing(texts[0]) and re.match(COMMENT, texts[0])  # #N/A is no comment.
         if mark:
             texts[0] = texts[0][mark.end() :].strip(STRAY_QUOTE)

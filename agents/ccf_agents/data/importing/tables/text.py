@@ -101,15 +101,17 @@ def _split(
             breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
             line += breaks.cum_sum() - breaks
         padded = not block.isascii() or any(c in block for c in ' \t"'.replace(separator, ""))
-        yield cells.select(pl.all().str.strip_chars() if padded else pl.all(), line=line)
+        records = pl.Series([block.removesuffix("\n")]).str.replace_all('"[^"]*"', "")
+        size = records.str.split("\n").item().str.count_matches(separator, literal=True) + 1
+        yield cells.select(pl.all().str.strip_chars() if padded else pl.all(), line=line, size=size)
         first += block.count("\n")
 
 
 def _blocks(text: str) -> Iterator[str]:
-    """Cut at line ends outside quotes."""
+    """Cut at line ends outside quotes, and leave no block too short to show what is usual."""
     start = 0
     while start < len(text):
-        end = text.find("\n", start + _BLOCK) + 1 or len(text)
+        end = text.find("\n", start + _BLOCK, len(text) - _BLOCK // 4) + 1 or len(text)
         while text.count('"', start, end) % 2 and end < len(text):
             end = text.find("\n", text.find('"', end)) + 1 or len(text)
         yield text[start:end]
