@@ -140,6 +140,34 @@ def test_no_step_crosses_an_episode_and_each_has_its_own_action(read, arrays, op
     np.testing.assert_array_equal(rollouts.rewards, -rollouts.actions.ravel())
 
 
+NEXT = np.where(LAST, 99, Y + 1)
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        {"episode_starts": [0, 5, 8]},
+        {"episode_starts": [[5], [8]]},
+        {"episode_ends": [5, 8, 12]},
+        {"episode_ends": [4.0, 7.0, 11.0]},
+        {"episode_ends": LAST},
+        {"episode_lengths": [5, 3, 4], "terminated": [True, False, True]},
+        {"is_done": LAST},
+        {"dones": LAST[:, None]},
+        {"dones": LAST[None]},
+        {"terminals": np.flatnonzero(LAST)},
+        {"next_observations": NEXT / 10},
+        {"next_obs": np.float32(NEXT / 10)[:, None]},
+        {"next_obs": np.where(Y == 4, 99, Y + 1) / 10, "timeouts": Y == 7},
+    ],
+    ids=lambda marks: " ".join(marks),
+)
+def test_episodes_are_found_by_marks_of_any_form(read, marks):
+    rollouts = read({"obs": Y / 10, "actions": U, **marks})
+    assert rollouts.lengths.tolist() == [4, 2, 3]
+    assert rollouts.actions.ravel().tolist() == U[~LAST].tolist()
+
+
 def test_a_terminal_frame_ends_its_episode_for_good(read):
     rollouts = read({"obs": Y, "action": LED, "is_first": FIRST, "is_terminal": Y == 7})
     assert rollouts.terminated.tolist() == [False, True, False]
@@ -166,6 +194,20 @@ def test_ready_episodes_are_subsampled(read):
         ({"y": Y, "u": LED * ~LAST, "is_first": FIRST}, "pass --action-timing"),
         ({"y": Y, "u": U, "t": 20_000 * Y}, "pass --time-unit"),
         ({"y": Y, "u": U, "t": Y**2}, "unevenly spaced"),
+        ({"y": Y, "u": U, "done": LAST[:9]}, r"done has shape \(9,\).*shape \(12,\)"),
+        ({"y": Y, "u": U, "done": np.c_[LAST, LAST]}, r"done has shape \(12, 2\)"),
+        ({"y": Y, "u": U, "episode": [0, 0, 1]}, r"episode has shape \(3,\)"),
+        ({"y": Y, "u": U, "episode_starts": [0, 8, 5]}, "rising row indices"),
+        ({"y": Y, "u": U, "episode_starts": [1, 6, 9]}, "rows count from 0"),
+        ({"y": Y, "u": U, "episode_ends": [5, 8]}, "list the final episode's end too"),
+        ({"y": Y, "u": U, "next_y": Y[:5]}, r"next_y has shape \(5,\)"),
+        ({"y": Y[::-1], "u": U, "next_y": Y[::-1] + 1}, "keep steps in order"),
+        ({"y": Y.reshape(2, 6, 1), "u": U.reshape(2, 6, 1), "lengths": [6, 3]}, "padded"),
+        ({"y": Y, "u": np.where(Y == 9, np.nan, U), "done": LAST}, "actions must.*but row 9,"),
+        (
+            {"y": np.where(Y == 7, np.nan, Y).reshape(2, 6, 1), "u": U.reshape(2, 6, 1)},
+            "observations must be finite, but row 1 of episode 1",
+        ),
         ({"y": np.zeros((5, 21)), "u": np.zeros((5, 20))}, "may be episodes"),
     ],
 )

@@ -1,6 +1,6 @@
 """Find the episodes in the arrays of an npz file, in our layout and in those that people save."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,28 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ccf_agents.data.arrays import as_numbers, as_vectors
+from ccf_agents.data.importing.marks import MARKS, TERMINALS, TIMES, Arrays, Grid, first_rows
 from ccf_agents.data.importing.resampling import Flags, split_runs
 from ccf_agents.data.importing.settings import SECONDS, ImportSettings
 from ccf_agents.data.importing.units import assumed_unit
 from ccf_agents.data.npz_format import OWN, load_npz
 from ccf_agents.limits import MAX_INPUTS
 
-Arrays = Mapping[str, NDArray[Any]]
-
 _OBSERVATIONS = ("observations", "observation", "obs", "frames", "images", "outputs", "y", "image")
 _ACTIONS = ("actions", "action", "inputs", "u")
-_TERMINALS = ("terminals", "terminations", "terminated", "is_terminal", "dones", "done", "terminal")
-_ENDS = (*_TERMINALS, "timeouts", "truncations", "truncated", "is_last")
-_STARTS = ("is_first", "episode_starts", "episode_start")
-_NUMBERS = ("episode", "episode_id", "episode_index")
-_TIMES = ("time", "times", "t", "timestamps")
-_USEFUL = {*_OBSERVATIONS, *_ACTIONS, *_ENDS, *_STARTS, *_NUMBERS, *_TIMES, *OWN}
-_USEFUL |= {"reward", "action_low", "action_high"}
+_USEFUL = {*_OBSERVATIONS, *_ACTIONS, *MARKS, *OWN, "reward", "action_low", "action_high"}
 
 
 def read_npz(path: Path, settings: ImportSettings, notes: list[str]) -> dict[str, Any]:
     """Return the fields of `Rollouts`, with pictures of any depth. Pickles are never loaded."""
-    arrays = load_npz(path, [*settings.inputs, *settings.outputs], _USEFUL)
+    ahead = {f"next_{name}".lower() for name in (*_OBSERVATIONS, *settings.outputs)}
+    arrays = load_npz(path, [*settings.inputs, *settings.outputs], _USEFUL | ahead)
     observations = _pick(arrays, settings.outputs, _OBSERVATIONS, "--outputs")
     actions = as_numbers("actions", _pick(arrays, settings.inputs, _ACTIONS, "--inputs"))
     if not (observations.ndim and actions.ndim and actions.size):
@@ -40,7 +34,7 @@ def read_npz(path: Path, settings: ImportSettings, notes: list[str]) -> dict[str
         fields["terminated"] = arrays.get("terminated", np.zeros(arrays["lengths"].shape, bool))
         fields |= {"observations": observations, "actions": actions}
     else:
-        fields = _cut(_Grid(arrays, observations, actions, notes), settings.action_timing, notes)
+        fields = _cut(arrays, observations, actions, settings, notes)
     seen = fields["actions"] = as_vectors("actions", fields["actions"])
     fields["action_bounds"] = seen.min(axis=0), seen.max(axis=0)
     if "action_low" in arrays and "action_high" in arrays:
@@ -50,73 +44,56 @@ def read_npz(path: Path, settings: ImportSettings, notes: list[str]) -> dict[str
     return {**fields, "dt": _step_seconds(arrays, settings, notes)}
 
 
-class _Grid:
-    """The arrays as (runs, rows, ...), whether runs are stacked or there is one."""
-
-    def __init__(
-        self, arrays: Arrays, observations: NDArray[Any], actions: NDArray[Any], notes: list[str]
-    ) -> None:
-        self.arrays, self.stacked = arrays, _is_stacked(observations, actions)
-        notes.append(f"the first axis is {'the episode' if self.stacked else 'time'}")
-        self.observations = observations if self.stacked else observations[None]
-        self.actions = actions if self.stacked else actions[None]
-        self.runs, self.rows = (*self.observations.shape, 0)[:2]
-        if self.actions.shape[:2] not in ((self.runs, self.rows), (self.runs, self.rows - 1)):
-            counts = [
-                " x ".join(map(str, a.shape[: 1 + self.stacked])) for a in (observations, actions)
-            ]
-            raise ValueError(
-                f"it has {counts[0]} observations and {counts[1]} actions; one run has as many "
-                "actions or one fewer, and several need an array of their `lengths`"
-            )
-
-    def get(self, name: str, rows: int) -> NDArray[Any] | None:
-        """Return an array if it has a row for each observation, or at least so many `rows`."""
-        if name not in self.arrays:
-            return None
-        array = self.arrays[name] if self.stacked else self.arrays[name][None]
-        fits = array.ndim > 1 and len(array) == self.runs and rows <= array.shape[1] <= self.rows
-        return array if fits else None
-
-    def columns(self, names: Sequence[str]) -> list[NDArray[Any]]:
-        """Return those of these arrays that hold one value a row, as (runs, rows)."""
-        found = [array for name in names if (array := self.get(name, self.rows - 1)) is not None]
-        return [a.reshape(a.shape[:2]) for a in found if a.size == self.runs * a.shape[1]]
-
-    def firsts(self) -> Flags:
-        """Mark the rows that begin an episode, by every sign that the file gives."""
-        first = np.zeros((self.runs, self.rows + 1), bool)
-        first[:, 0] = True
-        for flags in self.columns(_ENDS):
-            # A flag on the last of one action fewer ends the episode at the last observation.
-            first[:, 1 : flags.shape[1]] |= flags[:, :-1] != 0
-        for flags in self.columns(_STARTS):
-            first[:, : flags.shape[1]] |= flags != 0
-        for numbers in self.columns(_NUMBERS):
-            first[:, 1 : numbers.shape[1]] |= numbers[:, 1:] != numbers[:, :-1]
-        for times in self.columns(_TIMES):
-            first[:, 1 : times.shape[1]] |= times[:, 1:] < times[:, :-1]
-        if not self.stacked and (lengths := self.arrays.get("lengths")) is not None:
-            if lengths.dtype.kind not in "iu" or lengths.min() < 0 or lengths.sum() != self.rows:
-                raise ValueError(f"its lengths must add up to its {self.rows} rows")
-            first[0, np.cumsum(lengths)] = True
-        return first[:, :-1]
+def _grid(arrays: Arrays, observations: NDArray[Any], actions: NDArray[Any]) -> Grid:
+    stacked = _is_stacked(observations, actions)
+    shapes = [(a if stacked else a[None]).shape[:2] for a in (observations, actions)]
+    runs, rows = (*shapes[0], 0)[:2]
+    if shapes[1] not in ((runs, rows), (runs, rows - 1)):
+        counts = [" x ".join(map(str, shape[not stacked :])) for shape in shapes]
+        raise ValueError(
+            f"it has {counts[0]} observations and {counts[1]} actions; one run has as many "
+            "actions or one fewer, and several need an array of their `lengths`"
+        )
+    return Grid(arrays, stacked, runs, rows)
 
 
-def _cut(grid: _Grid, timing: str | None, notes: list[str]) -> dict[str, Any]:
+def _successors(arrays: Arrays, outputs: Sequence[str]) -> dict[str, str]:
+    """Pair each array such as next_obs with its namesake, or else with the observations."""
+    usual = [name for name in (*_OBSERVATIONS, *outputs) if name in arrays]
+    return {
+        ahead: name if name in arrays else usual[0]
+        for name in (*_OBSERVATIONS, *outputs)
+        if (ahead := f"next_{name}".lower()) in arrays
+    }
+
+
+def _cut(
+    arrays: Arrays,
+    observations: NDArray[Any],
+    actions: NDArray[Any],
+    settings: ImportSettings,
+    notes: list[str],
+) -> dict[str, Any]:
     """Keep the steps between two rows of one episode."""
-    first = grid.firsts()
+    grid = _grid(arrays, observations, actions)
+    notes.append(f"the first axis is {'the episode' if grid.stacked else 'time'}")
+    if not grid.stacked:
+        observations, actions = observations[None], actions[None]
+    first = first_rows(grid, _successors(arrays, settings.outputs), notes)
     last = np.roll(first, -1, axis=1)
     usable = ~last.ravel()[:-1]
     if not usable.any():
         raise ValueError("none of its episodes has two observations")
     kept, lengths = split_runs(usable)
-    leading = _actions_lead(grid, first, last, timing, notes)
+    leading = _actions_lead(grid, actions, first, settings.action_timing, notes)
 
-    def steps(array: NDArray[Any], lead: bool) -> NDArray[Any]:
-        return array[~first] if lead else array[~last[:, : array.shape[1]]]
+    def steps(name: str, array: NDArray[Any], lead: bool) -> NDArray[Any]:
+        used = ~first if lead else ~last[:, : array.shape[1]]
+        _check_finite(grid, name, array, used)
+        return array[used]
 
-    def frames(array: NDArray[Any]) -> NDArray[Any]:
+    def frames(name: str, array: NDArray[Any]) -> NDArray[Any]:
+        _check_finite(grid, name, array, kept.reshape(first.shape))
         flat = array.reshape(first.size, *array.shape[2:])
         return flat if kept.all() else flat[kept]
 
@@ -126,36 +103,48 @@ def _cut(grid: _Grid, timing: str | None, notes: list[str]) -> dict[str, Any]:
             raise ValueError(
                 f"its {name} must have a row a step, not shape {grid.arrays[name].shape}"
             )
-    rewards = next(iter(grid.columns(["reward"])), None) if rewards is None else rewards
+    rewards = grid.column("reward") if rewards is None else rewards
     if rewards is not None:
         # Dreamer keeps the reward that came with a frame, whichever action it keeps.
         came = _is_marked(grid) and _blank(rewards, first) and not _blank(rewards, last)
-        rewards = steps(rewards, rewards.shape[1] == grid.rows and (leading or came))
+        rewards = steps("rewards", rewards, rewards.shape[1] == grid.rows and (leading or came))
     return {
-        "observations": frames(grid.observations),
-        "actions": steps(grid.actions, leading),
+        "observations": frames("observations", observations),
+        "actions": steps("actions", actions, leading),
         "lengths": lengths,
         "terminated": _terminated(grid, last & ~first, leading),
         "rewards": rewards,
-        "states": None if states is None else frames(states),
+        "states": None if states is None else frames("states", states),
     }
 
 
+def _check_finite(grid: Grid, name: str, array: NDArray[Any], used: Flags) -> None:
+    """Name the row as the file counts it, which the cut arrays no longer can."""
+    if array.dtype.kind != "f" or array.ndim > 3:  # Pictures are checked as they are scaled.
+        return
+    wrong = ~np.isfinite(array).reshape(*used.shape, -1).all(axis=2) & used
+    if wrong.any():
+        run, row = np.argwhere(wrong)[0]
+        place = f"row {row}" + f" of episode {run}" * grid.stacked
+        raise ValueError(f"its {name} must be finite, but {place}, counting from 0, is not")
+
+
 def _actions_lead(
-    grid: _Grid, first: Flags, last: Flags, timing: str | None, notes: list[str]
+    grid: Grid, actions: NDArray[Any], first: Flags, timing: str | None, notes: list[str]
 ) -> bool:
     """Whether row t holds the action that led to its observation. One end has a placeholder."""
-    if grid.actions.shape[1] < grid.rows:
+    if actions.shape[1] < grid.rows:
         return False
     if timing:
         return timing == "before"
-    at_first, at_last = (_blank(grid.actions, rows & ~(first & last)) for rows in (first, last))
+    last = np.roll(first, -1, axis=1)
+    at_first, at_last = (_blank(actions, rows & ~(first & last)) for rows in (first, last))
     if _is_marked(grid) and at_first and at_last:
         raise ValueError(
             "its episodes begin and end with an action of zero, so row t may hold the action "
             "before observation t or after it; pass --action-timing before or after"
         )
-    if at_first and (_is_marked(grid) or np.isnan(grid.actions[first]).all()):
+    if at_first and (_is_marked(grid) or np.isnan(actions[first]).all()):
         notes.append("row t holds the action that led to observation t (--action-timing)")
         return True
     if not at_last and (at_first or _is_marked(grid)):
@@ -163,7 +152,7 @@ def _actions_lead(
     return False
 
 
-def _is_marked(grid: _Grid) -> bool:
+def _is_marked(grid: Grid) -> bool:
     """Whether rows are dm_env's time steps, as Dreamer, DrQ and RLDS save them."""
     return bool({"is_first", "is_last", "discount"} & set(grid.arrays))
 
@@ -172,15 +161,15 @@ def _blank(array: NDArray[Any], rows: Flags) -> bool:
     return not np.nan_to_num(array[rows[:, : array.shape[1]]]).any()
 
 
-def _terminated(grid: _Grid, ends: Flags, leading: bool) -> Flags:
+def _terminated(grid: Grid, ends: Flags, leading: bool) -> Flags:
     """As in D4RL, a flag may tell of the step after its row, whose result is not in the file."""
     flags = np.zeros(ends.shape, bool)
-    name = next((name for name in _TERMINALS if name in grid.arrays), "")
-    if column := grid.columns([name]):
-        if column[0].shape == ends.shape and (leading or name == "is_terminal"):
-            flags = column[0] != 0
+    name = next((name for name in TERMINALS if name in grid.arrays), "")
+    if (column := grid.column(name)) is not None:
+        if column.shape == ends.shape and (leading or name == "is_terminal"):
+            flags = column != 0
         elif grid.stacked:
-            flags[:, -1] = column[0][:, -1]
+            flags[:, -1] = column[:, -1]
     elif name and grid.stacked and grid.arrays[name].shape == (grid.runs,):
         flags[:, -1] = grid.arrays[name]
     return flags[ends]
@@ -217,7 +206,7 @@ def _step_seconds(arrays: Arrays, settings: ImportSettings, notes: list[str]) ->
         if arrays["dt"].size != 1:
             raise ValueError(f"its dt must be one number, not shape {arrays['dt'].shape}")
         return float(arrays["dt"].item())
-    name = next((name for name in _TIMES if name in arrays and arrays[name].size > 1), None)
+    name = next((name for name in TIMES if name in arrays and arrays[name].size > 1), None)
     if name is None:
         return None
     times = as_vectors(name, arrays[name].ravel())[:, 0]
