@@ -1,5 +1,7 @@
 """One experiment, in the layouts of instruments, terminals and programs. All are imitations."""
 
+import gzip
+import re
 import zipfile
 from datetime import datetime, timedelta
 
@@ -28,6 +30,10 @@ def rows(pattern, start=0, stop=ROWS):
 
 def german(text):
     return text.translate(str.maketrans(",.", ";,"))
+
+
+def signs_apart(text):
+    return re.sub(r"(-?)(\d\.\d{4})", lambda found: f"{found[1] or '+'} {found[2]}", text)
 
 
 def interrupted(header, pattern, message):
@@ -219,6 +225,28 @@ LOGS = {
     "Fortran": ("t u y\n" + rows("{t:E} {u}E+00 {y}E+00").replace("E", "D"), {}),
     "a rate with its unit in its name": ("# sample_rate_hz=50\nu,y\n" + rows(UNTIMED), {}),
     "a rate in words": ("Sampling rate: 50 samples per second\nu,y\n" + rows(UNTIMED), {}),
+    "R's write.csv": ('"","t","u","y"\n' + rows('"{k}",{t:.2f},{u},{y}'), {}),
+    "R's write.table": ('"t" "u" "y"\n' + rows('"{k}" {t:.2f} {u} {y}'), {}),
+    "pandas": (",t,u,y\n" + rows("{k},{t:.2f},{u},{y}"), {}),
+    "pandas, no index label": ("u,y\n" + rows("{k},{u},{y}"), STEP),
+    "pandas, printed": ("     time   u   y\n" + rows("{k:<3} {t:.2f}  {u}  {y}"), {}),
+    "tuples": ("('t', 'u', 'y')\n" + rows("({t:.2f}, {u}, {y})"), {}),
+    "tuples of NumPy's": ("t,u,y\n" + rows("({t:.2f}, np.float64({u}), np.float32({y}))"), {}),
+    "lists of strings": ("['time (s)', 'u', 'y']\n" + rows("['{t:.2f}', '{u}', '{y}'],"), {}),
+    "lists without names": (rows("[{t:.2f}, {u}, {y}]"), {"time": 1, "inputs": 2, "outputs": 3}),
+    "arrays": ("u y\n" + rows("[{u:>7} {y:>7}]"), STEP),
+    "tuples in a terminal": ("millis,u,y\n" + rows("{late} -> ({ms}, {u}, {y})"), {}),
+    "signs apart": ("t,u,y\n" + signs_apart(rows("{t:.2f},{u},{y}")), {}),
+    "signs apart, no times": ("u,y\n" + signs_apart(rows(UNTIMED)), STEP),
+    "signs apart among spaces": ("t u y\n" + signs_apart(rows("{t:.2f} {u} {y}")), {}),
+    "signs apart after names": (signs_apart(rows("u={u} y={y}")), STEP),
+    "semicolons end the rows": ("u,y,t;\n" + rows("{u},{y},{t:.2f};"), {}),
+    "semicolons end rows among spaces": ("u y ;\n" + rows("{u} {y} ;"), STEP),
+    "gzip": (gzip.compress(("millis,u,y\n" + rows(TIMED)).encode()), {}),
+    "Shift-JIS": (
+        ("時間(ms),電圧,ポジション\n" + rows(TIMED)).encode("cp932"),
+        {"inputs": "電圧", "outputs": "ポジション", "encoding": "shift_jis"},
+    ),
     "JSON lines": (rows('{{"time": "{at:%Y-%m-%dT%H:%M:%S.%f}", "u": {u}, "y": {y}}}'), {}),
 }
 
@@ -316,6 +344,13 @@ def test_an_overflow_is_a_lost_sample(read, pattern, mark):
         ("Run time u y\n" + rows("{t:.2f} {u} {y}"), "line 1 has 4 words over 3 columns"),
         (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "save it with -v7"),
         (b"MATLAB 5.0 MAT-file", "cut off"),
+        (gzip.compress(rows(TIMED).encode(), mtime=0)[:-20], "gzip file that is cut off"),
+        ("time,u,y\n" + rows("{k},{u},{y},7"), "line 2 has 4 cells under 3"),
+        ("k,u,y\n" + rows("{k},{u},{y},7"), "line 2 has 4 cells under 3"),
+        ("Sample rate: 5 mhz\nu,y\n" + rows(UNTIMED), "'mhz' in line 1 may be milli or mega.*--dt"),
+        ("Sampling time: 9 s\nFs: 50\nu,y\n" + rows(UNTIMED), "line 1 .*9 s.*line 2 0.02 s.*--dt"),
+        ("dt: 0.02\nDelta_X: 0.5\nu,y\n" + rows(UNTIMED), "line 1 .*line 2 0.5 s.*--dt"),
+        ("dt: 0.02\nFs: 5 Hz\nu,y\n" + rows(UNTIMED), "line 2 .*line 1 0.02 s.*--dt"),
     ],
     ids=lambda value: value[:25],
 )
@@ -475,3 +510,68 @@ def test_a_rare_topic_may_leave_off_the_cells_of_the_others(read):
     text = "time,u,y\n0,2\n" + interrupted("", "{t:.2f},,{y}", "0.5,3\n")
     rollouts, _ = read(text)
     assert rollouts.actions.ravel().tolist() == [2] * 25 + [3] * 34
+
+
+@pytest.mark.parametrize(
+    ("header", "dt"),
+    [
+        ("Sampling time: 1.2 s\nSampling rate: 50 Hz", 0.02),
+        ("Sample rate: 50 Hz, Sampling period: 1200 ms", 0.02),
+        ("Sampling time: 9 s\nSample interval: 20 ms", 0.02),
+        ("Sampling time: 20 ms\nSampling rate: 50 Hz", 0.02),
+        ("Sampling time: 20 ms", 0.02),
+        ("Interval: 20\nFs: 50", 0.02),
+        ("Sample rate: 1 MSa/s\nSample interval: 0.02", 0.02),
+        ("Sample rate: 100 mHz", 10),
+        ("Sample rate [mHz]: 100", 10),
+        ("Sample rate: 2 MHz", 5e-7),
+        ("SAMPLE RATE: 2 KHZ", 5e-4),
+        ("Interval: 1 min 30 s", 90),
+        ("Interval,1h30m", 5400),
+        ("Interval: 1 hour, 2 minutes and 3.5 seconds", 3723.5),
+        ("Sample interval,2 s,2 s", 2),
+        ("Interval: 1,5 s", 1.5),
+        ("Sample rate: 1,000 Hz", None),
+    ],
+)
+def test_steps_in_a_header(read, header, dt):
+    assert read(f"{header}\nu,y\n{rows(UNTIMED)}")[0].dt == pytest.approx(dt)
+
+
+@pytest.mark.parametrize("words", [("False", "True"), ("OFF", "ON"), ("LOW", "HIGH")])
+@pytest.mark.parametrize(
+    ("header", "pattern"),
+    [("u,y\n", "{u},{y}"), ("k;u;y\n", "{k};{u};{y}"), ("", '{{"u": {u}, "y": {y}}}')],
+)
+def test_switches_are_ones_and_zeros(read, words, header, pattern):
+    lines = [pattern.format(k=k, u=words[int(U[k] > 0)], y=f"{Y[k]:.4f}") for k in range(ROWS)]
+    rollouts, notes = read(header + "\n".join([*lines[:9], "Motor on", *lines[9:], ""]))
+    assert rollouts.actions.ravel().tolist() == (U[:-1] > 0).tolist()
+    assert rollouts.observations.ravel().tolist() == Y.tolist()
+    assert f"{words[1].lower()} as 1" in notes
+
+
+@pytest.mark.parametrize("lost", range(2, 20, 3))
+def test_a_tuple_that_is_not_closed_does_not_count(read, lost):
+    assert_the_experiment(read("millis,u,y\n" + rows("({ms}, {u}, {y})")[:-lost])[0], ROWS - 1)
+
+
+def test_a_column_that_is_not_found_may_be_in_another_code_page(read):
+    content = ("電圧,y\n" + rows(UNTIMED)).encode("cp932")
+    with pytest.raises(ValueError, match="pass the file's --encoding"):
+        read(content, inputs="電圧")
+    with pytest.raises(ValueError, match="not text in the --encoding utf-8"):
+        read(content, encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"offset": "auto"}, "offset must be a finite number of seconds.*not 'auto'"),
+        ({"offset": [0.1, None]}, "offset must be a finite number of seconds.*not None"),
+        ({"encoding": "japanese"}, "encoding must be a code page"),
+    ],
+)
+def test_bad_settings_name_the_cause(read, options, message):
+    with pytest.raises(ValueError, match=message):
+        read("u,y\n" + rows(UNTIMED), **options)

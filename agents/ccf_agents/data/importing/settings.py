@@ -1,6 +1,8 @@
 """What the importer can be told."""
 
+import codecs
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
@@ -49,6 +51,8 @@ class ImportSettings:
     action_timing: Literal["before", "after"] | None = None
     """For npz: whether row t's action came before its observation, and led to it, or after.
     Default: after, unless the first row of each episode holds a placeholder."""
+    encoding: str | None = None
+    """The code page of a log that is neither Unicode nor Western, such as cp932 for Shift-JIS."""
 
     def __post_init__(self) -> None:
         for name, limit in (("inputs", MAX_INPUTS), ("outputs", MAX_SIGNALS)):
@@ -57,7 +61,8 @@ class ImportSettings:
             check_count(f"the number of {name}", len(names), limit, minimum=0)
             object.__setattr__(self, name, names)
         offsets: object = self.offset
-        object.__setattr__(self, "offset", (offsets,) if isinstance(offsets, Real) else offsets)
+        several = isinstance(offsets, Iterable) and not isinstance(offsets, str)
+        object.__setattr__(self, "offset", tuple(self.offset) if several else (offsets,))
         object.__setattr__(self, "time", "none" if self.time is None else str(self.time))
         check_count("size", self.size, MAX_IMAGE_SIDE)
         check_count("subsample", self.subsample, MAX_HORIZON)
@@ -69,14 +74,24 @@ class ImportSettings:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
                 raise ValueError(f"{name} must be a positive number, not {value!r}")
-        if not len(self.offset) or not all(map(math.isfinite, self.offset)):
-            raise ValueError(f"offset must be finite seconds, not {self.offset!r}")
+        for value in self.offset or [None]:
+            if not (isinstance(value, Real) and math.isfinite(value)):
+                raise ValueError(
+                    "offset must be a finite number of seconds from the log's first row to the "
+                    f"first frame, not {value!r}"
+                )
 
     def _check_choices(self) -> None:
         if self.time_unit not in (None, *SECONDS):
             raise ValueError(f"time_unit must be one of {list(SECONDS)}, not {self.time_unit!r}")
         if self.decimal not in (None, "point", "comma"):
             raise ValueError(f'decimal must be "point" or "comma", not {self.decimal!r}')
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except (LookupError, TypeError):
+            raise ValueError(
+                f"encoding must be a code page such as cp932, not {self.encoding!r}"
+            ) from None
         if self.action_timing not in (None, "before", "after"):
             raise ValueError(
                 f'action_timing must be "before" or "after", not {self.action_timing!r}'

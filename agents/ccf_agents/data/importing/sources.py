@@ -37,7 +37,7 @@ def find_sources(names: Sequence[PathLike]) -> list[Source]:
             f"each video needs one log, but there are {counted(len(videos), 'video')} and "
             f"{counted(len(logs), 'log')}"
         )
-    namesakes = {log.stem: log for log in logs}
+    namesakes = {Path(log.name.removesuffix(".gz")).stem: log for log in logs}
     if sorted(namesakes) == sorted(video.stem for video in videos):
         logs = [namesakes[video.stem] for video in videos]
     filmed = [Source("log", log, video) for log, video in zip(logs, videos, strict=True)]

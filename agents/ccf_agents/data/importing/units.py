@@ -17,6 +17,8 @@ _SPELLINGS = {
     "d": "day days",
 }
 UNIT_OF = {word: unit for unit, spellings in _SPELLINGS.items() for word in spellings.split()}
+TIME_WORDS = {"t", "time", "times", "timestamp", "stamp", "datetime", "clock", "elapsed", "tout"}
+TIME_WORDS |= {"zeit", "temps", "tiempo", "tempo", "tijd", "時間", "時刻"}
 _SAMPLE = 100_000
 _ABSURD_STEP = 200.0  # Seconds. Slower loggers keep to whole minutes that divide a day.
 

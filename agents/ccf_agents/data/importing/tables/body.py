@@ -143,13 +143,13 @@ class Body:
         whole = max(self.signals) < len(row.cells) <= len(self.header.names)
         if whole and len(set(cells)) == 1 and " " not in cells[0]:  # As in "ERR,ERR".
             return self._is_labelled(row) and 0 not in self.signals and is_text(cells[0])
-        if not any(re.match(LIKE_NUMBER, cell) and " " not in cell for cell in cells):
+        if not any(re.fullmatch(rf"{LIKE_NUMBER}[^ ]*", cell) for cell in cells):
             words = any(map(is_text, cells)) or self._is_labelled(row)
             return words and not any(map(is_value, cells))
         return self._is_labelled(row) and not whole
 
     def _sift(self, wanted: list[int]) -> tuple[pl.DataFrame, pl.DataFrame, list[Row], set[int]]:
-        """Return the wanted columns, the rows not plainly data, the last rows, and shifted lines."""
+        """Return the wanted columns, the rows not plainly data, the last ones and the shifted."""
         header, width = self.header, len(self.header.names)
         start = self.head[0].line if self.head else header.table.head[-1].line + 1
         numbers = pl.col(*dict.fromkeys(map(str, wanted)))
@@ -222,7 +222,8 @@ def _is_cut(rows: list[Row], wanted: list[int], ended: bool) -> bool:
     if not before:
         return False
     short = len(last.cells) < min(len(row.cells) for row in before[-9:])
-    if short or any(cell.startswith(STRAY_QUOTE) for cell in last.cells):
+    unclosed = re.fullmatch(r"[(\[][^)\]]*", last.cells[0])
+    if short or unclosed or any(cell.startswith(STRAY_QUOTE) for cell in last.cells):
         return not ended
     column = len(last.cells) - 1
     above = [cell for row in before if is_value(cell := row.cell(column))]

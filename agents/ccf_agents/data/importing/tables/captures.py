@@ -5,6 +5,7 @@ from collections import Counter
 
 import polars as pl
 
+from ccf_agents.data.importing.tables.cells import LIKE_NUMBER, SWITCHES
 from ccf_agents.data.importing.tables.table import Reader, from_columns
 
 _DATE = r"(?:\d{1,4}[-./]\d\d?[-./]\d{1,4}|[A-Z][a-z]{2} +\d\d?)[ T]+"
@@ -17,13 +18,26 @@ _STAMP = re.compile(
         (?:\ -?>\ ?|[,;]|:?[ \t]++(?![,;|])))  # 10:15:30.123 ->
     """
 )
+_BRACKETED = re.compile(
+    r"(?m)(^|[>\]] ) *[(\[]+(?=.*[, ;\t])((?:[^()\[\]\n]|\(\w*\))*)[)\]]+[,;]? *$"
+)
+_OPENING_CHARACTERS = 2**15
 _NAME = r"[^\W\d][\w./()\[\]]*"
 _LABELS = (  # The word before a colon may follow others, which are of the name or are not.
     rf"""(?:^|[\s,;|{{>])["']?({_NAME})["']? *[:=]""",
     rf"""(?:^|[\t,;|{{>]) *["']?({_NAME}(?: [\w./()\[\]]+){{0,4}})["']? *[:=]""",
 )
 _OPENING = r"(?>\[[^\]]*\]|\([^)]*\)|[^,;\t\d])*?"  # Such as "I (1020) motor:".
+_READING = rf"(?:{LIKE_NUMBER}|(?i:{'|'.join(SWITCHES)})\b)"
 _VALUE = r"((?:[^\x1f,;|\t}]|,\d)*)"
+
+
+def without_brackets(text: str) -> str:
+    """If most lines are tuples or lists, as Python and NumPy print them, keep what they hold."""
+    head = text[:_OPENING_CHARACTERS]
+    if 2 * len(_BRACKETED.findall(head)) <= len(re.findall(r"\d.*", head)):
+        return text
+    return _BRACKETED.sub(lambda found: found[1] + found[2].replace("'", '"'), text)
 
 
 def stamp_end(head: str) -> str | None:
@@ -54,7 +68,7 @@ def find_labels(head: str) -> dict[tuple[str, ...], str]:
         found = [
             re.findall(label, line)
             for line in head.split("\n")
-            if re.match(rf"""{_OPENING}{label}[\s"]*[-+.]?\d""", line)
+            if re.match(rf"""{_OPENING}{label}[\s"]*{_READING}""", line)
         ]
         counts = Counter(name for names in found for name in names)
         often = max(2, max(counts.values(), default=0) / 10)

@@ -12,7 +12,9 @@ import polars as pl
 
 from ccf_agents.data.arrays import Floats
 
-LIKE_NUMBER = r"[-+−–(]?[.,]?\d"
+LIKE_NUMBER = r"(?:[-+−–(] *)?[.,]?\d"
+SWITCHES = dict.fromkeys(("true", "on", "yes", "high"), "1")
+SWITCHES |= dict.fromkeys(("false", "off", "no", "low"), "0")
 _MISSING = (
     r"(?i:|-+|—|\?|[+*#]{2,}|n/?a|<na>|nat|null|none|#n/a|#[a-z/0]+[!?]|burnout"
     r"|[+-]?(nan(\(\w*\))?|inf|infinity|∞|1\.#[a-z]+0*|ovf|ol|ovld|over ?(flow|load|range)?))"
@@ -26,8 +28,9 @@ _FORMS = {
     rf"|[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{mark}]\d*{_EXPONENT})?)$"
     for mark, other in (".,", ",.")
 }
-_TYPOGRAPHY = (  # The minus sign, (1.5) and 1.5-, 1 234 or 1'234, and Fortran's 1.5D+02.
+_TYPOGRAPHY = (  # The minus sign, + 1.5, (1.5) and 1.5-, 1 234 or 1'234, and Fortran's 1.5D+02.
     ("[−–]", "-"),
+    ("^([+-]) +", r"\1"),
     (r"^\((.*)\)$", r"-\1"),
     (r"^(.+)-$", r"-\1"),
     (r"\b[ '’](\d{3})\b", r"\1"),
@@ -102,12 +105,16 @@ def decimal_mark(columns: Sequence[pl.Series], separator: str) -> str | None:
 def read_numbers(cells: pl.Series, mark: str | None, insist: bool) -> tuple[Floats, pl.Series]:
     """Return a column's values, NaN where they are missing, and the units written beside them.
 
+    There is a unit for each cell, one for all, or none.
     `mark` settles cells like 1,234 when the column itself does not, or if we are to `insist`.
     """
-    values, units = np.empty(len(cells)), pl.Series(dtype=pl.String)
+    found = re.search(r"\d( ?[^\W\deE][^\d\s]*)$", cells[0])
+    unit, values = found[1] if found else "", np.empty(len(cells))
+    units = pl.Series([unit.strip()] if unit else [], dtype=pl.String).str.normalize("NFKC")
     for start in range(0, len(cells), _BLOCK):  # polars is slow to give memory back.
         block = cells.slice(start, _BLOCK)
-        swapped = block.str.replace_many([",", "."], [".", ","]) if mark == "," else block
+        bare = block.str.strip_suffix(unit).set(~block.str.ends_with(unit), None) if unit else block
+        swapped = bare.str.replace_many([",", "."], [".", ","]) if mark == "," else bare
         plain = swapped.cast(pl.Float64, strict=False)
         if mark is None or not are_missing(block.filter(plain.is_null())).all():
             texts, units = _tidy(cells)

@@ -15,14 +15,16 @@ from ccf_agents.data.importing.tables.body import Body
 from ccf_agents.data.importing.tables.cells import CellError, decimal_mark, read_numbers, refuse
 from ccf_agents.data.importing.tables.clock import read_clock
 from ccf_agents.data.importing.tables.header import Header, find_header
+from ccf_agents.data.importing.tables.switches import with_switches
 from ccf_agents.data.importing.tables.table import STRAY_QUOTE
 from ccf_agents.data.wording import counted
 
 
 def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str]) -> Log:
     """Read the inputs, the times if there are any, and unless it was `filmed` the outputs."""
-    header = find_header(path, [*settings.inputs, *settings.outputs], notes)
-    body = Body(header, _signal_columns(header, settings, filmed))
+    header = find_header(path, [*settings.inputs, *settings.outputs], settings.encoding, notes)
+    columns = _signal_columns(header, settings, filmed)
+    body = Body(with_switches(header, columns, notes), columns)
     timing = timebase.time_columns(body, settings)
     cells, time = body.read(timing, filmed, notes), next(iter(timing), None)
     source = "no time column" if time is None else f"times from column {header.names[time]!r}"

@@ -1,16 +1,20 @@
 """Find the table in a file, its header, and the columns that were asked for."""
 
+import gzip
 import re
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from ccf_agents.data.importing.tables.cells import is_missing, is_text, is_value
+from ccf_agents.data.importing.tables.cells import is_clock, is_missing, is_text, is_value
 from ccf_agents.data.importing.tables.table import HEAD_LINES, Row, Table
-from ccf_agents.data.importing.tables.text import text_tables
+from ccf_agents.data.importing.tables.text import decode, text_tables
 from ccf_agents.data.importing.tables.workbooks import mat_tables, sheet_tables
+from ccf_agents.data.importing.units import TIME_WORDS, words
 from ccf_agents.limits import MAX_LOG_BYTES
 
 _UNIT = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|/\s*\w{1,4}| in \w{1,4})$")
@@ -33,7 +37,9 @@ class Header(NamedTuple):
             return found[0]
         if wanted.isdecimal() and 1 <= int(wanted) <= len(self.names):
             return int(wanted) - 1
-        raise ValueError(f"it has no column {wanted!r}; {self.listing()}")
+        garbled = not (wanted.isascii() or "".join(self.names).isascii())
+        advice = "; if they look wrong, pass the file's --encoding" * garbled
+        raise ValueError(f"it has no column {wanted!r}; {self.listing()}{advice}")
 
     def listing(self) -> str:
         """Name the columns, for an error message."""
@@ -41,9 +47,13 @@ class Header(NamedTuple):
         return f"its columns are {shown}{', ...' * (len(self.names) > 20)}"
 
 
-def find_header(path: Path, wanted: Sequence[str], notes: list[str]) -> Header:
+def find_header(
+    path: Path, wanted: Sequence[str], encoding: str | None, notes: list[str]
+) -> Header:
     """Return the header that has the `wanted` names above numbers, else the likeliest one."""
-    tables = sorted(_tables(path, wanted), key=lambda table: -_share_of_values(table.head))
+    tables = sorted(
+        _tables(path, wanted, encoding), key=lambda table: -_share_of_values(table.head)
+    )
     if not tables:
         raise ValueError("it is empty")
     names = [name for name in wanted if not name.isdecimal()]
@@ -55,12 +65,15 @@ def find_header(path: Path, wanted: Sequence[str], notes: list[str]) -> Header:
             header = _aligned(header)
     else:
         header = _guess(tables[0])
+    if _lacks_index_name(header, names):
+        notes.append("the first column counts the rows and has no name")
+        header = header._replace(names=["", *header.names])
     if header.table.sheet and len(tables) > 1:
         notes.append(f"read sheet {header.table.sheet!r}, and no other")
     return header
 
 
-def _tables(path: Path, wanted: Sequence[str]) -> list[Table]:
+def _tables(path: Path, wanted: Sequence[str], encoding: str | None) -> list[Table]:
     if (size := path.stat().st_size) > MAX_LOG_BYTES:
         raise ValueError(f"it has {size:,} bytes; the limit for a log is {MAX_LOG_BYTES:,}")
     with path.open("rb") as file:
@@ -69,7 +82,39 @@ def _tables(path: Path, wanted: Sequence[str]) -> list[Table]:
         return sheet_tables(path)
     if b"MAT-file" in opening[:20] or (path.suffix.lower() == ".mat" and b"\0" in opening):
         return mat_tables(path, wanted)
-    return text_tables(path)
+    unpack = _unzipped if opening.startswith(b"\x1f\x8b") else Path.read_bytes
+    return text_tables(decode(unpack(path), encoding))
+
+
+def _unzipped(path: Path) -> bytes:
+    try:
+        with gzip.open(path) as file:
+            content = file.read(MAX_LOG_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"it is a gzip file that is cut off or damaged ({error})") from error
+    if len(content) > MAX_LOG_BYTES:
+        raise ValueError(f"it unpacks to more than the limit for a log, {MAX_LOG_BYTES:,} bytes")
+    return content
+
+
+def _lacks_index_name(header: Header, wanted: Sequence[str]) -> bool:
+    """R and pandas may write the rows' numbers with no cell above them.
+
+    It may be the last column that lacks a name, so the first name must fit the second column:
+    a signal's, which does not count rows, or the time's above rising values.
+    """
+    rows = [row for row in header.table.head if row.line > header.line and row.values()][:50]
+    if len(rows) < 3 or max(len(row.cells) for row in rows) != len(header.names) + 1:
+        return False
+    start = int(rows[0].cells[0] == "1")
+    if any(row.cells[0] != str(k) for k, row in enumerate(rows, start)):
+        return False
+    if not TIME_WORDS & set(words(header.names[0])):
+        return any(_matches(header.names, name) == [0] for name in wanted)
+    cells = [row.cell(1).replace(",", ".") for row in rows]
+    if all(re.fullmatch(r"\d+\.?\d*(e[+-]\d+)?", cell) for cell in cells):
+        return all(a < b for a, b in pairwise(map(float, cells)))
+    return all(map(is_clock, cells))
 
 
 def _share_of_values(rows: list[Row]) -> float:
@@ -149,9 +194,9 @@ def _matches(names: Sequence[str], wanted: str) -> list[int]:
     if exact := [k for k, name in enumerate(names) if name == wanted]:
         return exact
     plain = _plain(wanted)
-    words = [(k, name) for k, name in enumerate(names) if plain and not is_value(name)]
-    return [k for k, name in words if _plain(name) == plain] or [
-        k for k, name in words if _plain(_UNIT.sub("", _normal(name))) == plain
+    labels = [(k, name) for k, name in enumerate(names) if plain and not is_value(name)]
+    return [k for k, name in labels if _plain(name) == plain] or [
+        k for k, name in labels if _plain(_UNIT.sub("", _normal(name))) == plain
     ]
 
 

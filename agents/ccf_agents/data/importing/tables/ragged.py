@@ -6,6 +6,7 @@ from ccf_agents.data.importing.tables.table import BLANK
 
 _WINDOW = 21  # Rows. Those around a cell show what its column holds.
 _HABIT = 0.04  # The share of short rows above which they are the writer's way.
+_SAMPLE = 1000
 _FAR = 1e300
 
 
@@ -32,10 +33,11 @@ def shifted_lines(block: pl.DataFrame, wanted: list[int]) -> list[int]:
             pl.sum_horizontal(_distance(k, k + shift, size >= usual) for k in columns)
             for shift in (0, usual - count)
         )
-        short = block.select("line", "size", doubtful=moved <= 10 * own, clear=10 * moved < own)
-        short = short.filter(size == count)
-        if len(short) <= 1 + _HABIT * len(block) or 2 * short["clear"].sum() > len(short):
-            lines += short.filter("doubtful")["line"].to_list()
+        if (block["size"] == count).sum() > 1 + _HABIT * len(block):
+            clear = (10 * moved < own).filter(size == count).mean()
+            if (block.head(_SAMPLE).select(clear).item() or 0) <= 0.5:
+                continue
+        lines += block.filter(size == count, moved <= 10 * own)["line"].to_list()
     return lines
 
 

@@ -4,16 +4,16 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 import polars as pl
 
 from ccf_agents.data.importing.tables import captures
 from ccf_agents.data.importing.tables.table import BLANK, HEAD_LINES, STRAY_QUOTE, Table
 
 _SEPARATORS = ",;\t| "
-# Rows of numbers are too little evidence to tell one code page from another.
+# Rows of numbers are too little evidence to tell code pages apart: µs would pass for Shift-JIS.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 _BLOCK = 2**20
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x19]")
@@ -23,6 +23,7 @@ _CHANGES = (  # Each with a character that it needs, which is quicker to look fo
     ("\ufeff", "\ufeff", ""),
     ("\x1b", r"\x1b\[[\d;]*[A-Za-z]", ""),  # A terminal's colours.
     ("\\", r"(?m)^b'(.*?)(\\r)?\\n'$", r"\1"),  # Lines from pyserial, printed as bytes.
+    ("np.", r"np\.\w+\(([^()\n]*)\)|np\.(True|False)_", r"\1\2"),  # np.float64(0.5)
 )
 _SPACING = (  # Where spaces separate, any run is one; but not before a row, or before a unit.
     ("  +", " "),
@@ -31,9 +32,24 @@ _SPACING = (  # Where spaces separate, any run is one; but not before a row, or 
 )
 
 
-def text_tables(path: Path) -> list[Table]:
-    """Return the tables that the file may be."""
-    text = _read_text(path)
+def decode(content: bytes, encoding: str | None) -> str:
+    """Return a file's text, with plain line ends and without what only a terminal needs."""
+    choices = [encoding] if encoding else _ENCODINGS
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=choices, threshold=9).best()
+    if decoded is None and encoding:
+        raise ValueError(f"it is not text in the --encoding {encoding}")
+    text = str(decoded).rstrip("\0\x1a")  # A logger that lost power pads its file.
+    if decoded is None or len(_BINARY.findall(start := text[:4096])) > 2 + 0.02 * len(start):
+        raise ValueError("it is not a text file, a spreadsheet, a MAT file or a readable video")
+    for sign, pattern, replacement in _CHANGES:
+        text = re.sub(pattern, replacement, text) if sign in text else text
+    if not text or text.isspace():
+        raise ValueError("it is empty")
+    return captures.without_brackets(text)
+
+
+def text_tables(text: str) -> list[Table]:
+    """Return the tables that a text may be."""
     open_line = 0 if text.endswith("\n") else text.count("\n") + 1
     head = re.match(rf"(?:.*\n?){{,{HEAD_LINES}}}", text)[0]  # type: ignore[index]
     end = captures.stamp_end(head)
@@ -59,18 +75,6 @@ def text_tables(path: Path) -> list[Table]:
     ]
 
 
-def _read_text(path: Path) -> str:
-    decoded = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=9).best()
-    text = str(decoded).rstrip("\0\x1a")  # A logger that lost power pads its file.
-    if decoded is None or len(_BINARY.findall(start := text[:4096])) > 2 + 0.02 * len(start):
-        raise ValueError("it is not a text file, a spreadsheet, a MAT file or a readable video")
-    for sign, pattern, replacement in _CHANGES:
-        text = re.sub(pattern, replacement, text) if sign in text else text
-    if not text or text.isspace():
-        raise ValueError("it is empty")
-    return text
-
-
 def _split(
     head: str, whole: str, separator: str, stamped: bool, width: int | None
 ) -> Iterator[pl.DataFrame]:
@@ -85,12 +89,13 @@ def _split(
     width = width or 1 + max(len(re.findall(gap, line)) for line in text.split("\n"))
     names = separator.join(map(str, range(width)))
     blank = r"\n *(?=\n)" if separator == "\t" else r"\n[ \t]*(?=\n)"
-    first = 1
+    first, changes = 1, _tidying(head, separator)
     for block in _blocks(text):
-        for pattern, replacement in _SPACING if separator == " " else ():
+        for pattern, replacement in changes:
             block = pl.Series([block]).str.replace_all(pattern, replacement).item()
+        content = re.sub(blank, f"\n{BLANK}", f"{names}\n{block}").encode()
         cells = pl.read_csv(
-            io.BytesIO(re.sub(blank, f"\n{BLANK}", f"{names}\n{block}").encode()),
+            io.BytesIO(content),
             separator=separator,
             infer_schema=False,
             empty_string_is_null=False,
@@ -101,10 +106,30 @@ def _split(
             breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
             line += breaks.cum_sum() - breaks
         padded = not block.isascii() or any(c in block for c in ' \t"'.replace(separator, ""))
-        records = pl.Series([block.removesuffix("\n")]).str.replace_all('"[^"]*"', "")
-        size = records.str.split("\n").item().str.count_matches(separator, literal=True) + 1
+        size = _sizes(content, separator)
         yield cells.select(pl.all().str.strip_chars() if padded else pl.all(), line=line, size=size)
         first += block.count("\n")
+
+
+def _sizes(content: bytes, separator: str) -> pl.Series:
+    """Count the cells of each row but the first. polars does not tell an absent one from ""."""
+    others = bytes(set(range(256)) - set(f'{separator}"\n'.encode()))
+    marks = np.frombuffer(content.removesuffix(b"\n").translate(None, others) + b"\n", np.uint8)
+    quotes = marks == ord('"')
+    outside = marks[~(quotes | np.logical_xor.accumulate(quotes))]
+    return pl.Series(np.diff(np.flatnonzero(outside == ord("\n"))))
+
+
+def _tidying(head: str, separator: str) -> list[tuple[str, str]]:
+    """Return the replacements after which the separator alone parts the cells."""
+    changes = list(_SPACING) if separator == " " else []
+    if separator == " " and re.search(r"(?m)(^|\s)\+ +\d+[.,]", head):  # Else "-" is no value.
+        changes.append((r"(?m)(^| )([+-]) (\d)", "$1$2$3"))
+    # A semicolon may end each row, but "1,5;" is one number unless another line shows otherwise.
+    two_cells = re.search(r"(?mi)^(?![+-]?\d+,\d+(e[+-]?\d+)?;).*,", head) or separator != ","
+    if separator != ";" and two_cells and re.search(r"(?m); *$", head):
+        changes.append((r"(?m) *; *$", ""))
+    return changes
 
 
 def _blocks(text: str) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import re
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,36 +11,14 @@ from ccf_agents.data.importing.settings import SECONDS, ImportSettings
 from ccf_agents.data.importing.tables.body import Body
 from ccf_agents.data.importing.tables.cells import is_clock, is_value, refuse
 from ccf_agents.data.importing.tables.clock import read_clock
-from ccf_agents.data.importing.units import UNIT_OF, assumed_unit, stated_unit, words
+from ccf_agents.data.importing.tables.steps import stated_step
+from ccf_agents.data.importing.units import TIME_WORDS, UNIT_OF, assumed_unit, stated_unit, words
 
-_TIME_WORDS = {"t", "time", "times", "timestamp", "stamp", "datetime", "clock", "elapsed", "tout"}
-_TIME_WORDS |= {"zeit", "temps", "tiempo", "tempo", "tijd"}
 _UNIT_NAMES = {"ms", "millis", "micros", "sec", "secs", "seconds", "milliseconds", "microseconds"}
 _QUALIFIERS = {"date", "unix", "utc", "epoch", "in", "rel", "relative", "sample", "hh", "mm", "ss"}
 _TIME_HINT = "(?i)time|zeit|stamp"
 _LATENCY = 0.25  # Seconds by which a terminal may be late.
 _AXIS_WORDS = {"x", "axis", "xaxis", "source", "in", "second"}
-_HERTZ = dict.fromkeys(("hz", "s/s", "sa/s", "sps", "samples/s", "samples per sec"), 1.0)
-_HERTZ |= {p + unit: k for unit in _HERTZ for p, k in (("k", 1e3), ("m", 1e6), ("g", 1e9))}
-_STEP_LABELS = (
-    r"sampl\w*?[\s_]*(?:interval|period|time)|(?:time|x)[\s_]*(?:step|increment|interval)"
-    r"|increment|interval|delta[\s_]*[xt]|dt|ts|tinc|tinterval|hresolution|xincr?"
-    r"|wf_increment|abtast(?:zeit|intervall)"
-)
-_RATE_LABELS = r"(?:sampl\w*?|scan|acquisition|abtast)[\s_]*(?:rate|freq\w*?)|fs"
-_SETTING = (
-    r"(?:^|\t|[,;] *)(?:{})\s*(?:[(\[_](?P<before>[\w/ ]*?)[)\]]?)?[\s:=]+(?:CH\d:)?"
-    r"(?![1-9]\d{{0,2}},\d{{3}}\b)(?P<number>\+?\d+(?:[.,]\d*)?(?:e[+-]?\d+)?)"
-    r"(?: *(?P<after>samples per sec|[^\s\d,;:.][^\s,;]*)|\t(?P<next>[^\W\d]\S*)| *(?:$|[\t,;]))"
-)
-
-
-class Step(NamedTuple):
-    """The time between rows as a preamble gives it."""
-
-    line: int
-    size: float
-    unit: str | None
 
 
 def time_columns(body: Body, settings: ImportSettings) -> list[int]:
@@ -95,8 +72,8 @@ def to_seconds(
         return np.asarray(times * scale.to_numpy())
     unit = given or _unit(body, column)
     counts = unit is None and (np.diff(times) == 1).mean() > 0.5
-    if counts and (step := _stated_step(body)):
-        return times * _step_seconds(step, None, notes)
+    if counts and (step := stated_step(body, len(times), None, notes)):
+        return times * step
     name = f"column {body.header.names[column]!r}"
     return times * SECONDS[unit or assumed_unit(name, times, notes)]
 
@@ -107,8 +84,8 @@ def implied_times(
     """Return the times of rows that have none of their own, unless the user has given a step."""
     if settings.dt is not None or settings.time != "auto":
         return None
-    if step := _stated_step(body):
-        return _step_seconds(step, settings.time_unit, notes) * np.arange(len(lines), dtype=float)
+    if step := stated_step(body, len(lines), settings.time_unit, notes):
+        return step * np.arange(len(lines), dtype=float)
     if (read_stamps := body.header.table.stamps) is None:
         return None
     stamps = read_stamps().gather(lines - 1)
@@ -165,7 +142,7 @@ def _rank(body: Body, column: int) -> int:
     """Say how clearly a column is the time: 3 for "Time (s)", 1 for an x-axis in seconds."""
     name = body.header.names[column].partition(" - ")[0]  # LabVIEW: "Time - Plot 0"
     parts = set(words(name))
-    if parts <= {*_TIME_WORDS, *_QUALIFIERS, *UNIT_OF} and parts & (_TIME_WORDS | _UNIT_NAMES):
+    if parts <= {*TIME_WORDS, *_QUALIFIERS, *UNIT_OF} and parts & (TIME_WORDS | _UNIT_NAMES):
         return 2 if "sample" in parts else 3
     axis = parts <= {*_AXIS_WORDS, *UNIT_OF} and (not parts or bool(parts & _AXIS_WORDS))
     timed = axis and column < min(body.signals) and _unit(body, column) is not None
@@ -175,37 +152,6 @@ def _rank(body: Body, column: int) -> int:
 def _unit(body: Body, column: int) -> str | None:
     """A row of units says "(ms)" or "time in ms"; a message, "Waiting 5 min"."""
     below = [row.cell(column) for row in body.units]
-    known = {*UNIT_OF, *_TIME_WORDS, *_QUALIFIERS, "unit", "units"}
+    known = {*UNIT_OF, *TIME_WORDS, *_QUALIFIERS, "unit", "units"}
     labels = [body.header.names[column], *(cell for cell in below if set(words(cell)) <= known)]
     return stated_unit(" ".join(labels))
-
-
-def _stated_step(body: Body) -> Step | None:
-    """Look above the data, and beside its first rows, for a step or else a rate."""
-    header = body.header
-    last = body.head[:30][-1].line
-    texts = [(row.line, "\t".join(row.cells)) for row in header.table.head if row.line <= last]
-    for row in body.units[:1]:  # Rigol writes it under its label.
-        texts += [(row.line, f"{name}\t{row.cell(k)}") for k, name in enumerate(header.names)]
-    # An oscilloscope's rate may be that of its converter, not of the rows that it saved.
-    for labels, known in ((_STEP_LABELS, UNIT_OF), (_RATE_LABELS, _HERTZ)):
-        for line, text in texts:
-            if not (found := re.search(_SETTING.format(labels), text, re.IGNORECASE)):
-                continue
-            size, beside = float(found["number"].replace(",", ".")), found["next"] or ""
-            unit = (found["after"] or found["before"] or "").casefold()
-            unit = unit or beside.casefold() * (beside.casefold() in known)
-            if 0 < size < np.inf and unit in ("", *known):
-                if known is _HERTZ:
-                    return Step(line, 1 / (size * _HERTZ.get(unit, 1)), "s")
-                return Step(line, size, UNIT_OF.get(unit))
-    return None
-
-
-def _step_seconds(step: Step, given: str | None, notes: list[str]) -> float:
-    name = f"the step in line {step.line}"
-    seconds = (
-        step.size * SECONDS[step.unit or given or assumed_unit(name, np.array([0, step.size]), [])]
-    )
-    notes.append(f"line {step.line} puts the rows {seconds:.6g} s apart")
-    return seconds
