@@ -39,6 +39,22 @@ def test_format_1_opens_whole(name):
         np.testing.assert_allclose(values, then[part], atol=1e-3 * np.abs(then[part]).max())
 
 
+@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("format-2/*.npz")))
+def test_format_2_opens_whole(name):
+    """A model of each family, which holds the names of its parts to the format."""
+    model = WorldModel.load(FIXTURES / f"format-2/{name}.safetensors")
+    with np.load(FIXTURES / f"format-2/{name}.npz") as file:
+        then = dict(file)
+    frames, actions = then.pop("observations"), then.pop("actions")
+    now = {
+        "encode": model.encode(frames),
+        "filter": model.filter(frames, actions),
+        "simulate": model.simulate(frames[:5], actions),
+    }
+    for part, values in then.items():
+        np.testing.assert_allclose(now[part], values, atol=1e-3 * np.abs(values).max())
+
+
 def test_newer_and_foreign_files_are_refused(rollouts, tmp_path):
     write_arrays(tmp_path / "newer", "model", 3, {}, {})
     with pytest.raises(ValueError, match="upgrade"):
