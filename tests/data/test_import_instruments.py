@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from ccf_agents import import_recordings
+from ccf_agents import Rollouts, import_recordings
 
 ROWS, DT = 60, 0.02
 T = DT * np.arange(ROWS)
@@ -506,6 +506,12 @@ def test_rows_may_leave_off_their_empty_last_cells(read, names, last):
     assert_the_experiment(read(with_more_columns(names, last))[0])
 
 
+def test_a_smooth_signal_shows_that_its_short_row_is_sound(read):
+    y, z = np.sin(3 * T).round(4), np.cos(3 * T).round(4)
+    lines = [f"{T[k]:.2f},1,{y[k]}" + f",{z[k]}" * (k != 25) + "\n" for k in range(ROWS)]
+    assert read("t,u,y,z\n" + "".join(lines))[0].observations.ravel().tolist() == y.tolist()
+
+
 def test_a_rare_topic_may_leave_off_the_cells_of_the_others(read):
     text = "time,u,y\n0,2\n" + interrupted("", "{t:.2f},,{y}", "0.5,3\n")
     rollouts, _ = read(text)
@@ -575,3 +581,10 @@ def test_a_column_that_is_not_found_may_be_in_another_code_page(read):
 def test_bad_settings_name_the_cause(read, options, message):
     with pytest.raises(ValueError, match=message):
         read("u,y\n" + rows(UNTIMED), **options)
+
+
+def test_the_command_reads_a_gzipped_log_in_another_code_page(ccf, tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(f"мс,u,угол\n{rows(TIMED)}".encode("cp1251")))
+    flags = "--inputs u --outputs угол --time мс --time-unit ms --encoding cp1251 --out a"
+    assert ccf("import", "a.csv.gz", *flags.split())[0] == 0
+    assert_the_experiment(Rollouts.load("a"))

@@ -120,7 +120,7 @@ def _cut(
 
 def _check_finite(grid: Grid, name: str, array: NDArray[Any], used: Flags) -> None:
     """Name the row as the file counts it, which the cut arrays no longer can."""
-    if array.dtype.kind != "f" or array.ndim > 3:  # Pictures are checked as they are scaled.
+    if array.dtype.kind != "f" or array.ndim > 3:  # A picture may have holes, which become black.
         return
     wrong = ~np.isfinite(array).reshape(*used.shape, -1).all(axis=2) & used
     if wrong.any():

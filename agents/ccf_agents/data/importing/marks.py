@@ -106,7 +106,7 @@ def _after_lengths(grid: Grid, name: str) -> NDArray[Any]:
 
 def _are_indices(grid: Grid, name: str) -> bool:
     array = grid.arrays[name]
-    numbers = array.dtype.kind in "iuf" and array.squeeze().ndim < 2 and (array > 1).any()
+    numbers = array.dtype.kind in "iuf" and array.size in array.shape and (array > 1).any()
     return bool(numbers and not grid.stacked and name in (*_STARTS, *_ENDS))
 
 

@@ -28,23 +28,23 @@ class Body:
     def units(self) -> list[Row]:
         """The rows between the header and the data, which hold units or settings."""
         units = []
-        for row in self._below:
+        for row in self.header.below():
             if self._begins_data(row):
                 break
             units.append(row)
         if self._first_column is None:  # Settings with numbers for each channel may come first.
-            for k, row in enumerate(self._below):
+            for k, row in enumerate(self.header.below()):
                 if row.cells and not row.cells[0]:
                     break
                 if any(is_text(row.cell(column)) for column in self.signals):
-                    units = self._below[: k + 1]
+                    units = self.header.below()[: k + 1]
         return [row for row in units if row.cells]
 
     @cached_property
     def head(self) -> list[Row]:
         """The first rows of data, and whatever lies among them."""
         last = self.units[-1].line if self.units else self.header.line
-        below = [row for row in self._below if row.line > last]
+        below = [row for row in self.header.below() if row.line > last]
         return below[next((k for k, row in enumerate(below) if row.cells), len(below)) :]
 
     def read(self, times: list[int], filmed: bool, notes: list[str]) -> pl.DataFrame:
@@ -95,21 +95,16 @@ class Body:
         return cells
 
     @cached_property
-    def _below(self) -> list[Row]:
-        rows = self.header.table.head
-        return [row for row in rows if row.line > self.header.line and not row.comment]
-
-    @cached_property
     def _first_column(self) -> bool | None:
         """True if it holds mostly values, None if it is mostly empty, and False for text."""
-        cells = [row.cell(0) for row in self._below[-50:] if row.values()]
+        cells = [row.cell(0) for row in self.header.below()[-50:] if row.values()]
         if 2 * cells.count("") > len(cells):
             return None
         return 2 * sum(map(is_value, cells)) >= len(cells)
 
     @cached_property
     def _labels(self) -> set[str]:
-        return {row.cell(0) for row in self._below[:200] if row.values()}
+        return {row.cell(0) for row in self.header.below()[:200] if row.values()}
 
     @cached_property
     def _preamble(self) -> list[str]:

@@ -5,7 +5,8 @@ The patterns serve both Python's `re`, for a cell, and polars, for a column.
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -86,6 +87,20 @@ def is_value(cell: str) -> bool:
 def is_text(cell: str) -> bool:
     """Whether a cell holds words: no value, and no mark for a missing one."""
     return not (is_missing(cell) or is_value(cell))
+
+
+def holds_clock(cells: Iterable[str]) -> bool:
+    """Whether a time column holds times of day or dates, rather than numbers."""
+    return any(map(is_clock, islice(filter(None, cells), 20)))
+
+
+def rise(cells: Sequence[str]) -> bool:
+    """Whether most cells are values, and those rise as times do."""
+    values = pl.Series(filter(is_value, cells), dtype=pl.String)
+    if 2 * len(values) <= len(cells) or values.is_duplicated().any():
+        return False
+    numbers = values.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return holds_clock(values) or (not numbers.has_nulls() and numbers.is_sorted())
 
 
 def decimal_mark(columns: Sequence[pl.Series], separator: str) -> str | None:

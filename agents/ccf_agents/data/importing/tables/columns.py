@@ -12,7 +12,13 @@ from ccf_agents.data.importing.log import Log
 from ccf_agents.data.importing.settings import ImportSettings
 from ccf_agents.data.importing.tables import timebase
 from ccf_agents.data.importing.tables.body import Body
-from ccf_agents.data.importing.tables.cells import CellError, decimal_mark, read_numbers, refuse
+from ccf_agents.data.importing.tables.cells import (
+    CellError,
+    decimal_mark,
+    holds_clock,
+    read_numbers,
+    refuse,
+)
 from ccf_agents.data.importing.tables.clock import read_clock
 from ccf_agents.data.importing.tables.header import Header, find_header
 from ccf_agents.data.importing.tables.switches import with_switches
@@ -29,10 +35,8 @@ def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str
     cells, time = body.read(timing, filmed, notes), next(iter(timing), None)
     source = "no time column" if time is None else f"times from column {header.names[time]!r}"
     notes.append(f"{counted(len(cells), 'row')}, {source}")
-    clock = time is not None and timebase.holds_clock(cells[str(time)])
-    numeric = [cells[str(k)] for k in (*body.signals, time) if k is not None][
-        : -1 if clock else None
-    ]
+    clock = time is not None and holds_clock(cells[str(time)])
+    numeric = [cells[str(k)] for k in body.signals + ([] if clock else timing[:1])]
     given = {"point": ".", "comma": ",", None: None}[settings.decimal]
     mark = given or decimal_mark(numeric, header.table.separator)
 
@@ -49,7 +53,7 @@ def read_log(path: Path, settings: ImportSettings, filmed: bool, notes: list[str
     for k, column in enumerate(body.signals):
         with at(column):
             signals[:, k], units = numbers(column)
-            if len(units):
+            if len(units) > 1:
                 usual = units.drop_nulls().mode().min()
                 refuse(units != usual, "is not a number in the unit of the others; correct it")
     if time is None:

@@ -6,11 +6,10 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from ccf_agents.data.importing.tables.cells import is_clock, is_missing, is_text, is_value
+from ccf_agents.data.importing.tables.cells import is_missing, is_text, is_value, rise
 from ccf_agents.data.importing.tables.table import HEAD_LINES, Row, Table
 from ccf_agents.data.importing.tables.text import decode, text_tables
 from ccf_agents.data.importing.tables.workbooks import mat_tables, sheet_tables
@@ -26,6 +25,10 @@ class Header(NamedTuple):
     table: Table
     line: int
     names: list[str]
+
+    def below(self) -> list[Row]:
+        """Return the first rows under the names, without comments."""
+        return [row for row in self.table.head if row.line > self.line and not row.comment]
 
     def column(self, wanted: str) -> int:
         """Return the index of a column given by name, or else by number from 1."""
@@ -103,7 +106,7 @@ def _lacks_index_name(header: Header, wanted: Sequence[str]) -> bool:
     It may be the last column that lacks a name, so the first name must fit the second column:
     a signal's, which does not count rows, or the time's above rising values.
     """
-    rows = [row for row in header.table.head if row.line > header.line and row.values()][:50]
+    rows = [row for row in header.below()[:50] if row.values()]
     if len(rows) < 3 or max(len(row.cells) for row in rows) != len(header.names) + 1:
         return False
     start = int(rows[0].cells[0] == "1")
@@ -111,10 +114,7 @@ def _lacks_index_name(header: Header, wanted: Sequence[str]) -> bool:
         return False
     if not TIME_WORDS & set(words(header.names[0])):
         return any(_matches(header.names, name) == [0] for name in wanted)
-    cells = [row.cell(1).replace(",", ".") for row in rows]
-    if all(re.fullmatch(r"\d+\.?\d*(e[+-]\d+)?", cell) for cell in cells):
-        return all(a < b for a, b in pairwise(map(float, cells)))
-    return all(map(is_clock, cells))
+    return rise([row.cell(1) for row in rows])
 
 
 def _share_of_values(rows: list[Row]) -> float:
@@ -140,10 +140,8 @@ def _named_row(rows: list[Row], names: Sequence[str]) -> tuple[int, Row] | None:
 
 def _aligned(header: Header) -> Header:
     """Where spaces separate, a name of two words would put the next ones over wrong columns."""
-    below = [row for row in header.table.head if row.line > header.line]
-    width = max(
-        (len(row.cells) for row in below[:50] if 2 * row.values() > len(row.cells)), default=0
-    )
+    rows = [row for row in header.below()[:50] if 2 * row.values() > len(row.cells)]
+    width = max((len(row.cells) for row in rows), default=0)
     if not 0 < width < len(header.names):
         return header
     if header.names[-width - 1].endswith(":"):  # As in "# Columns: t u y".

@@ -42,13 +42,20 @@ def shifted_lines(block: pl.DataFrame, wanted: list[int]) -> list[int]:
 
 
 def _distance(cell: int, column: int, full: pl.Expr) -> pl.Expr:
-    """How far a cell lies outside thrice the range of a column; words lie far from numbers."""
+    """How far a cell lies outside thrice a column's range, or three of its largest steps.
+
+    Words lie far from numbers.
+    """
     value, others = _number(cell), pl.when(full).then(_number(column))
     low, high = (
         extreme(_WINDOW, min_samples=1, center=True)
         for extreme in (others.rolling_min, others.rolling_max)
     )
-    outside = pl.max_horizontal(2 * low - high - value, value - 2 * high + low, 0)
+    held = others.forward_fill()
+    step = held.diff().abs().rolling_max(_WINDOW, min_samples=1, center=True)
+    outside = pl.max_horizontal(
+        2 * low - high - value, value - 2 * high + low, (value - held).abs() - 3 * step, 0
+    )
     return pl.when(value.is_null() == low.is_null()).then(outside).otherwise(_FAR)
 
 

@@ -13,7 +13,7 @@ def with_switches(header: Header, signals: list[int], notes: list[str]) -> Heade
     """Only columns that mostly hold such words are changed: elsewhere "on" is part of a message."""
     table, keys = header.table, []
     for column in signals:
-        cells = [row.cell(column).lower() for row in table.head if row.line > header.line]
+        cells = [row.cell(column).lower() for row in header.below()]
         if sum(1 if cell in SWITCHES else -(not is_missing(cell)) for cell in cells) > 0:
             keys.append(str(column))
             seen = ", ".join(f"{word} as {n}" for word, n in SWITCHES.items() if word in cells)

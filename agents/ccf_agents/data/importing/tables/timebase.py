@@ -1,7 +1,7 @@
 """Find what times a log's rows: a column, a step in its preamble, or a terminal's stamps."""
 
 import re
-from itertools import islice, pairwise
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from ccf_agents.data.arrays import Floats
 from ccf_agents.data.importing.settings import SECONDS, ImportSettings
 from ccf_agents.data.importing.tables.body import Body
-from ccf_agents.data.importing.tables.cells import is_clock, is_value, refuse
+from ccf_agents.data.importing.tables.cells import holds_clock, is_value, refuse, rise
 from ccf_agents.data.importing.tables.clock import read_clock
 from ccf_agents.data.importing.tables.steps import stated_step
 from ccf_agents.data.importing.units import TIME_WORDS, UNIT_OF, assumed_unit, stated_unit, words
@@ -46,17 +46,14 @@ def time_columns(body: Body, settings: ImportSettings) -> list[int]:
         return columns
     # Failing that, one such as "uptime_ms" or "Time (s) Run #1", if it rises as times do.
     likely = (_with_fraction(body, k) for k in others if re.search(_TIME_HINT, names[k]))
-    return next((both for both in likely if len(both) > 1 or _rises(body, both[0])), [])
+    return next(
+        (both for both in likely if both[1:] or rise([row.cell(both[0]) for row in body.head])), []
+    )
 
 
 def fraction_seconds(body: Body, column: int) -> float:
     """Return the unit of a column of fractions. `ros2 topic echo` names none."""
     return SECONDS[stated_unit(body.header.names[column]) or "ns"]
-
-
-def holds_clock(cells: pl.Series) -> bool:
-    """Whether a time column holds times of day or dates, rather than numbers."""
-    return any(map(is_clock, islice(filter(None, cells), 20)))
 
 
 def to_seconds(
@@ -128,14 +125,6 @@ def _with_fraction(body: Body, column: int) -> list[int]:
     same = np.array([a.cell(column) == b.cell(column) for a, b in pairwise(rows)])
     carries = same.any() and parts.max() < 1 and (same == (np.diff(parts) > 0)).all()
     return [column, beside] if carries else [column]
-
-
-def _rises(body: Body, column: int) -> bool:
-    cells = pl.Series([cell for row in body.head if is_value(cell := row.cell(column))])
-    if 2 * len(cells) <= len(body.head) or cells.is_duplicated().any():
-        return False
-    numbers = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return holds_clock(cells) or (not numbers.has_nulls() and numbers.is_sorted())
 
 
 def _rank(body: Body, column: int) -> int:
