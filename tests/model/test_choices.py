@@ -54,3 +54,9 @@ def test_a_finely_sampled_step_test_gives_the_order_though_its_end_is_still(seed
     model = fit(rollouts, view="position")
     assert model.orders == (3,)
     assert [mode.frequency for mode in modes(model)] == pytest.approx([3, 10], rel=0.05)
+
+
+@pytest.mark.parametrize("seed", [108, 111])
+def test_one_misread_jump_does_not_leave_the_chains_unequal(seed):
+    rollouts = collect(gym.make("ccf_gym:CCF-Docking-v0", system_seed=seed), 2000, seed)
+    assert fit(rollouts, seed=seed, settings=QUICK).orders == (2, 2)

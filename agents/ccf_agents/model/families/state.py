@@ -76,24 +76,32 @@ def _first_begun(job: Job) -> Learned:
         if request.orders:
             return candidate
         found = _with_orders(candidate, job)
-        return _lengthened(found, job) if job.data.pictures else found
+        return _reconsidered(found, job) if job.data.pictures else found
 
     return job.once("first chains", begun)
 
 
-def _lengthened(found: Learned, job: Job) -> Learned:
-    """Chains that leave much of the frames unexplained may go on, though their errors jump."""
+def _reconsidered(found: Learned, job: Job) -> Learned:
+    """Jumps in the chains' errors can mislead, so a poor model must stand up to nearby orders.
+
+    Unequal chains are uncoupled, and so suffer most from one misread jump. Chains that leave much
+    of the frames unexplained may go on.
+    """
 
     def score(begun: Learned) -> Score:
         return scored(job, untrained(begun, job, partial(_linear, job=job), key="linear"))
 
-    orders = tuple(order + 1 for order in found.layout.orders)
-    room = min(longest_order(job), len(found.order_evidence[0]))
-    if max(orders) > room or score(found).hidden < INCOMPLETE:
-        return found
-    longer = with_layout(found, _chains(job, orders, found.layout.delay))
-    whole = score(longer).hidden < INCOMPLETE and score(longer).beats(score(found), 0.5)
-    return longer if whole else found
+    orders, room = found.layout.orders, min(longest_order(job), len(found.order_evidence[0]))
+    even = [(order,) * len(orders) for order in sorted(set(orders))]
+    for nearby in [*even, tuple(order + 1 for order in orders)]:
+        doubted = nearby in even and score(found).error > FINE
+        if nearby == orders or max(nearby) > room:
+            continue
+        if doubted or score(found).hidden >= INCOMPLETE:
+            rival = with_layout(found, _chains(job, nearby, found.layout.delay))
+            if score(rival).hidden < INCOMPLETE and score(rival).beats(score(found), 0.5):
+                found = rival
+    return found
 
 
 def _with_orders(candidate: Learned, job: Job) -> Learned:
