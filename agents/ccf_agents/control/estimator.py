@@ -110,12 +110,12 @@ class Estimator:
         mean = belief.mean.copy()
         mean[size:] += action
         F = self._transition(mean) if self._fixed_transition is None else self._fixed_transition
-        mean[:size] = self._problem.step(mean)
+        mean[:size] = self._problem.quick.step(mean)
         mean[size:] = belief.mean[size:]
         return Belief(mean, propagate(belief.covariance, F, self._process_noise))
 
     def _transition(self, point: Array) -> Array:
-        return np.vstack([self._problem.jacobian(point), self._persistence])
+        return np.vstack([self._problem.quick.jacobian(point), self._persistence])
 
     def _innovation(self, mean: Array, outputs: Array, action: Array) -> Array:
         sensor = self._sensor

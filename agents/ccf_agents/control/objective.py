@@ -40,7 +40,7 @@ class Objective:
     def expansion(self, trajectory: Array) -> tuple[Array, Array, Array]:
         """g for every point, W for every stage, and the last latent's P. Limits are left out."""
         size = self.problem.size
-        gradient = np.zeros_like(trajectory)
+        gradient = np.zeros(trajectory.shape)
         gradient[:-1], W = self.stage_expansion(trajectory[:-1])
         gradient[-1, :size], P = self.terminal.expansion(trajectory[-1, :size])
         return gradient, W, P
@@ -55,7 +55,7 @@ def quadratic_objective(problem: Problem, cost: QuadraticCost, reference: Array)
 
     def stage(points: Array) -> Array:
         offset = problem.space.difference(points, along)
-        return np.asarray(np.einsum("...i,...i->...", offset @ cost.W, offset))
+        return np.asarray(np.vecdot(offset @ cost.W, offset))
 
     def stage_expansion(points: Array) -> tuple[Array, Array]:
         return problem.space.difference(points, along) @ cost.W, weights

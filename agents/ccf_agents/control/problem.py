@@ -4,14 +4,14 @@ A *point* is w = (latent, action). A *trajectory* is (horizon + 1, size + inputs
 action of its last point is not used.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ccf_agents.core.arrays import Array, Mask
-from ccf_agents.core.dynamics import Dynamics, latent_space
+from ccf_agents.core.dynamics import CompilableDynamics, CompiledDynamics, Dynamics, latent_space
 from ccf_agents.core.equilibria import Equilibria
 from ccf_agents.core.spaces import LatentSpace
 
@@ -87,6 +87,23 @@ class Problem:
         latent = np.sqrt(np.maximum(np.diag(self.covariance), 0.0))
         spread = np.concatenate([latent, (self.high - self.low) / 2])
         return np.where(np.isfinite(spread) & (spread > 0), spread, 1.0)
+
+    @cached_property
+    def compiled(self) -> CompiledDynamics | None:
+        return self.dynamics.compiled() if isinstance(self.dynamics, CompilableDynamics) else None
+
+    @cached_property
+    def quick(self) -> "Problem":
+        """The same with compiled dynamics, where there are any: for what is done at every step."""
+        return self if self.compiled is None else replace(self, dynamics=self.compiled)
+
+    @cached_property
+    def limit_units(self) -> Array:
+        """The scale of each quantity that a plan limits: inputs, their rates, then latents."""
+        blocks = 1 if self.rate is None else 2
+        inputs = np.tile(self.spread[self.size :], blocks * self.horizon)
+        soft = 0 if self.soft is None else len(self.soft.rows) * self.horizon
+        return np.concatenate([inputs, np.ones(soft)])
 
     def cost_scale(self, W: Array) -> float:
         """The cost of a typical step under the weights W."""

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg.lapack import dposv
 
 from ccf_agents.core.arrays import Array
 
@@ -12,24 +11,56 @@ _FALLBACK_STEPS = 200
 
 
 class Regulator(NamedTuple):
-    """The policy u = Kx, its cost-to-go x'Px, and the extra cost v'Hv of u = Kx + v."""
+    """The policy u = Kx and its cost-to-go x'Px. The input u = Kx + root c costs |c|² more."""
 
     K: Array
     P: Array
-    H: Array
+    root: Array
+
+
+def riccati_sweep(F: Array, W: Array, P: Array) -> tuple[Array, Array, Array]:
+    """From the last latent's P back along (steps, ...) F and W: each K, the first P, each root.
+
+    With G = W + F'PF: K = -G_uu⁻¹G_ux, root root' = G_uu⁻¹, and a step earlier P = G_xx + G_xu K.
+    It raises LinAlgError if the cost is not strictly convex in the input. numba can compile it.
+    """
+    steps, size, width = F.shape
+    gains = np.zeros((steps, width - size, size))
+    roots = np.zeros((steps, width - size, width - size))
+    for k in range(steps - 1, -1, -1):
+        G = np.dot(F[k].T, np.dot(P, F[k]))
+        P, root = np.empty((size, size)), roots[k]
+        for i in range(width):
+            for j in range(width):
+                G[i, j] += W[k, i, j]
+            G[i, i] *= 1 + 1e-12  # inputs that do the same thing leave G_uu definite
+        # Cholesky's elimination, one input at a time from the last.
+        for u in range(width - 1, size - 1, -1):
+            if not G[u, u] > 0:
+                raise np.linalg.LinAlgError("the cost is not strictly convex in the input")
+            for i in range(u):
+                for j in range(u):
+                    G[i, j] -= G[u, i] * G[u, j] / G[u, u]
+        for i in range(width - size):
+            u = size + i
+            root[i, i] = 1 / np.sqrt(G[u, u])
+            for j in range(size):
+                gains[k, i, j] = -G[u, j] / G[u, u]
+            for earlier in range(i):
+                share = G[u, size + earlier] / G[u, u]
+                for j in range(size):
+                    gains[k, i, j] -= share * gains[k, earlier, j]
+                for j in range(i):
+                    root[i, j] -= share * root[earlier, j]
+        for i in range(size):
+            for j in range(size):
+                P[i, j] = (G[i, j] + G[j, i]) / 2
+    return gains, P, roots
 
 
 def riccati_step(F: Array, W: Array, P: Array) -> Regulator:
-    """With G = W + F'PF: H = G_uu, K = -H⁻¹G_ux, and one step earlier P = G_xx + G_xu K."""
-    size = len(P)
-    G = W + F.T @ P @ F
-    G.flat[:: len(G) + 1] *= 1 + 1e-12  # inputs that do the same thing leave H definite
-    H, cross = G[size:, size:], G[size:, :size]
-    _, K, failed = dposv(H, -cross)
-    if failed:
-        raise np.linalg.LinAlgError("the cost is not strictly convex in the input")
-    P = G[:size, :size] + cross.T @ K
-    return Regulator(K, (P + P.T) / 2, H)
+    gains, P, roots = riccati_sweep(F[None], W[None], P)
+    return Regulator(gains[0], P, roots[0])
 
 
 def stationary_regulator(F: Array, W: Array, spread: Array) -> Regulator:

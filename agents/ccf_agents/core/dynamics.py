@@ -31,6 +31,23 @@ class ContinuousDynamics(Dynamics, Protocol):
         """Those of so many steps under one action."""
 
 
+class CompiledDynamics(Dynamics, Protocol):
+    """Dynamics in machine code, which run a whole closed loop in one call."""
+
+    def simulate(self, latent: Array, guides: Array, gains: Array, limits: Array) -> Array:
+        """The trajectories from `latent` under u_k = clip(ū_k + K_k (z_k - z̄_k)).
+
+        `guides` (z̄, ū) are (batch, steps + 1, size + inputs), and `gains` are (steps, batch or 1,
+        inputs, size). The rows of `limits` are low, high, the largest change, and the last input.
+        """
+
+
+@runtime_checkable
+class CompilableDynamics(Dynamics, Protocol):
+    def compiled(self) -> CompiledDynamics | None:
+        """The same to rounding, and faster on small batches after a wait at the first call."""
+
+
 def latent_space(
     dynamics: Dynamics, angles: Mask | bool, latent: Array, action: Array
 ) -> LatentSpace:

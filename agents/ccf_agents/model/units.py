@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ccf_agents.core.arrays import Array
-from ccf_agents.core.dynamics import Dynamics, LinearDynamics
+from ccf_agents.core.dynamics import CompiledDynamics, Dynamics, LinearDynamics
 from ccf_agents.core.equilibria import rest, settle
 from ccf_agents.core.parameters import Parameters
 from ccf_agents.model.candidate import AnyCandidate
@@ -79,6 +79,9 @@ class _Scaled:
         )
         jacobian = np.swapaxes(moved[..., :-1, :] - moved[..., -1:, :], -1, -2) / nudge
         return jacobian[..., :size], jacobian[..., size:]
+
+    def compiled(self) -> CompiledDynamics | None:
+        return self.dynamics.compiled(self.origin, self.unit)
 
 
 class _Continuous(_Scaled):

@@ -1,43 +1,47 @@
 """The quadratic programme behind every planner."""
 
-from collections.abc import Sequence
-from functools import cached_property
-
 import daqp
 import numpy as np
 
 from ccf_agents.control.problem import Bounds, Problem
-from ccf_agents.control.riccati import Regulator
 from ccf_agents.core.arrays import Array
 
 _UNBOUNDED = 1e30  # daqp's infinity
 
 
+def condense(F: Array, gains: Array, roots: Array) -> Array:
+    """(horizon + 1, size + inputs, ...): each point as a linear map of (x_0, c).
+
+    F is (horizon, size, size + inputs), with a regulator for each step. numba can compile it.
+    """
+    horizon, inputs, size = gains.shape
+    maps = np.zeros((horizon + 1, size + inputs, size + horizon * inputs))
+    for i in range(size):
+        maps[0, i, i] = 1.0
+    for k in range(horizon):
+        np.dot(gains[k], maps[k, :size], maps[k, size:])
+        for i in range(inputs):
+            for j in range(inputs):
+                maps[k, size + i, size + k * inputs + j] = roots[k, i, j]
+        np.dot(F[k], maps[k], maps[k + 1, :size])
+    return maps
+
+
 class CondensedQP:
-    """A linear-quadratic problem, in the variables c of u_k = K_k x_k + H_k^(-1/2) c_k.
+    """A linear-quadratic problem, in the variables c of u_k = K_k x_k + root_k c_k.
 
     Under the Riccati gains K the trajectory is `response` @ x_0 + `steering` @ c, and the
     quadratic part of its cost is |c|². So the Hessian is the identity, and no power of A is ever
     formed, however unstable the plant or flat the cost.
     """
 
-    def __init__(
-        self, problem: Problem, F: Array, regulators: Sequence[Regulator], cost_scale: float
-    ) -> None:
-        """F is (horizon, size, size + inputs), with one regulator per step."""
+    def __init__(self, problem: Problem, maps: Array, cost_scale: float) -> None:
+        """`maps` come from `condense`."""
         self._problem, self._cost_scale = problem, cost_scale
-        self.gains = np.array([regulator.K for regulator in regulators])
-        horizon, inputs, size = self.gains.shape
-        roots = np.linalg.inv(np.linalg.cholesky([regulator.H for regulator in regulators])).mT
-        maps = np.zeros((horizon + 1, size + inputs, size + horizon * inputs))
-        maps[0, :size, :size] = np.eye(size)
-        for k in range(horizon):
-            np.matmul(self.gains[k], maps[k, :size], out=maps[k, size:])
-            maps[k, size:, size + k * inputs : size + (k + 1) * inputs] = roots[k]
-            np.matmul(F[k], maps[k], out=maps[k + 1, :size])
-        self._shape = maps.shape[:2]
+        self._shape, size = maps.shape[:2], problem.size
         flat = maps.reshape(-1, maps.shape[-1])
-        self._response, self._steering = flat[:, :size].copy(), flat[:, size:].copy()
+        self._response, self._steering = flat[:, :size], flat[:, size:]
+        self._programme: tuple[Array, float, Array] | None = None
 
     def response(self, latent: Array) -> Array:
         """The change of trajectory, under the gains alone, due to a change of the first latent."""
@@ -57,7 +61,7 @@ class CondensedQP:
             return best, True
         if not np.isfinite(best).all():  # daqp would report success
             return best, False
-        rows, unit, hessian = self._programme
+        rows, unit, hessian = self._programme = self._programme or self._constraints()
         c, _, flag, _ = daqp.solve(
             hessian,
             np.zeros(len(hessian)),
@@ -83,19 +87,10 @@ class CondensedQP:
             values = trajectory[1:, :size] @ problem.soft.rows.T
             below.append(problem.soft.low - values)
             above.append(problem.soft.high - values)
-        units = self._row_units
+        units = problem.limit_units
         return np.concatenate(below, axis=None) / units, np.concatenate(above, axis=None) / units
 
-    @cached_property
-    def _row_units(self) -> Array:
-        problem = self._problem
-        blocks = 1 if problem.rate is None else 2
-        inputs = np.tile(problem.spread[problem.size :], blocks * problem.horizon)
-        soft = 0 if problem.soft is None else len(problem.soft.rows) * problem.horizon
-        return np.concatenate([inputs, np.ones(soft)])
-
-    @cached_property
-    def _programme(self) -> tuple[Array, float, Array]:
+    def _constraints(self) -> tuple[Array, float, Array]:
         """The rows of `_room` as functions of (c / unit, slacks); the unit; and the Hessian.
 
         The unit gives the inputs' rows a length near 1, which the solver's tolerances assume.
@@ -103,14 +98,14 @@ class CondensedQP:
         problem, size = self._problem, self._problem.size
         steering = self._steering.reshape(*self._shape, -1)
         actions = steering[:-1, size:]
-        unit = 1 / float(np.linalg.norm(actions / problem.spread[size:, None], axis=-1).max())
+        unit = float((np.vecdot(actions, actions) / problem.spread[size:] ** 2).max()) ** -0.5
         blocks = [actions]
         if problem.rate is not None:
             blocks.append(np.diff(actions, axis=0, prepend=0.0))
         if problem.soft is not None:
             blocks.append(problem.soft.rows @ steering[1:, :size])
-        rows = np.vstack([block.reshape(-1, steering.shape[-1]) for block in blocks])
-        rows *= unit / self._row_units[:, None]
+        rows = np.concatenate([block.reshape(-1, steering.shape[-1]) for block in blocks])
+        rows *= unit / problem.limit_units[:, None]
         if problem.soft is not None:
             slacks = np.eye(len(rows))[:, -problem.horizon * len(problem.soft.rows) :]
             rows = np.hstack([rows, slacks * unit / np.sqrt(self._cost_scale)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ccf_agents.control.planners.condensed import CondensedQP
+from ccf_agents.control.planners.condensed import CondensedQP, condense
 from ccf_agents.control.planners.protocol import Plan, window
 from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.control.riccati import stationary_regulator, terminal_slope
@@ -22,12 +22,11 @@ class QPPlanner:
         F = problem.jacobian(cost.centre)
         self._regulator = stationary_regulator(F, self._W, problem.spread)
         _, self._drift_slope = terminal_slope(F, self._regulator)
-        self._qp = CondensedQP(
-            problem,
-            np.broadcast_to(F, (problem.horizon, *F.shape)),
-            [self._regulator] * problem.horizon,
-            problem.cost_scale(cost.W),
+        steps = (
+            np.broadcast_to(each, (problem.horizon, *each.shape))
+            for each in (F, self._regulator.K, self._regulator.root)
         )
+        self._qp = CondensedQP(problem, condense(*steps), problem.cost_scale(cost.W))
         self._nominal = self._any_trajectory(cost)
         self._default = self._best_from_nominal(cost.centre[None])
 

@@ -3,15 +3,16 @@
 import numpy as np
 
 from ccf_agents.control.objective import Objective, general_objective, quadratic_objective
-from ccf_agents.control.planners.condensed import CondensedQP
+from ccf_agents.control.planners.condensed import CondensedQP, condense
 from ccf_agents.control.planners.protocol import Plan, window
 from ccf_agents.control.problem import Bounds, Problem
-from ccf_agents.control.riccati import riccati_step
+from ccf_agents.control.riccati import riccati_sweep
 from ccf_agents.control.settings import ControlSettings
 from ccf_agents.core.arrays import Array
+from ccf_agents.core.compiling import compiled
 from ccf_agents.core.costs import CostFunction, QuadraticCost
 
-_STEP_SIZES = np.array([0.0, 1.0, 0.5, 0.2, 0.05, 0.01])
+_STEP_SIZES = np.array([0.0, 1.0, 0.5, 0.2, 0.05, 0.01])[:, None, None]
 _DAMPING = 1e-5  # of a typical step's cost, per squared half range that an input moves
 _REMEMBERED = 256  # set points whose objectives are kept, as each env of a batch has its own
 
@@ -91,7 +92,7 @@ class SQPPlanner:
         new = np.vstack([old[1:], old[-1]])
         action = objective.terminal.action(old[-1, :size])
         new[-2, size:] = bounds.clip(action, old[-2, size:], problem.rate)
-        new[-1, :size] = problem.step(new[-2])
+        new[-1, :size] = problem.quick.step(new[-2])
         return new
 
     def _descend(
@@ -101,43 +102,65 @@ class SQPPlanner:
         cost = np.inf
         for iteration in range(self._settings.iterations):
             try:
-                guides, gains, solved = self._propose(objective, trajectory, latent, bounds)
+                start, best, gains, solved = self._propose(objective, trajectory, latent, bounds)
             except np.linalg.LinAlgError:
                 solved = False
             if not solved:
                 if iteration == 0:
                     return self._cold_start(objective, latent, bounds), np.inf
                 break
-            trials = self._simulate(latent, guides, bounds, gains)
-            costs = objective(trials)
-            trajectory, cost = trials[costs.argmin()], float(costs.min())
-            gain = (costs[0] - cost) / (abs(cost) + 1e-2 * objective.scale)
+            before = cost
+            for sizes in self._step_sizes(iteration):
+                trials = self._simulate(latent, start + sizes * (best - start), bounds, gains)
+                costs = objective(trials)
+                before = before if sizes[0, 0, 0] else costs[0]
+                if costs[winner := costs.argmin()] < cost:
+                    trajectory, cost = trials[winner], float(costs[winner])
+                if cost < before:
+                    break
+            gain = (before - cost) / (abs(cost) + 1e-2 * objective.scale)
             if not gain > self._settings.tolerance:
                 break
         return trajectory, cost
 
+    def _step_sizes(self, iteration: int) -> list[Array]:
+        """Groups to try until one gains. The step 0 gives the cost of the first guess.
+
+        In numpy a batch costs no more than one trial. Compiled, each one counts, and a plain SQP
+        seldom needs the short steps.
+        """
+        sizes = _STEP_SIZES[bool(iteration) :]
+        lazy = self._problem.compiled is not None and not self._settings.samples
+        return [sizes[:-3], sizes[-3:]] if lazy else [sizes]
+
     def _propose(
         self, objective: Objective, trajectory: Array, latent: Array, bounds: Bounds
-    ) -> tuple[Array, Array, bool]:
-        """Trajectories along the way to the linearised optimum, and the gains that hold them."""
+    ) -> tuple[Array, Array, Array, bool]:
+        """The trajectory moved to `latent`, the linearised optimum, and gains that hold either."""
         problem = self._problem
-        F = problem.jacobian(trajectory[:-1])
+        F = np.ascontiguousarray(problem.quick.jacobian(trajectory[:-1]))
         gradient, W, P = objective.expansion(trajectory)
-        W = W + self._damping
-        regulators = []
-        for k in reversed(range(problem.horizon)):
-            regulators.append(riccati_step(F[k], W[k], P))
-            P = regulators[-1].P
-        qp = CondensedQP(problem, F, regulators[::-1], objective.scale)
+        W, P = np.add(W, self._damping, order="C"), np.ascontiguousarray(P)
+        gains, _, roots = compiled(riccati_sweep)(F, W, P)
+        qp = CondensedQP(problem, compiled(condense)(F, gains, roots), objective.scale)
         start = trajectory + qp.response(latent - trajectory[0, : problem.size])
         best, solved = qp.constrain(start + qp.descent(gradient), bounds)
-        return start + _STEP_SIZES[:, None, None] * (best - start), qp.gains, solved
+        return start, best, gains[:, None], solved
 
     def _simulate(
         self, latent: Array, guides: Array, bounds: Bounds, gains: Array | None = None
     ) -> Array:
-        """The dynamics under u_k = clip(ū_k + K_k (z_k - z̄_k)), for a batch of guides (z̄, ū)."""
+        """The dynamics under u_k = clip(ū_k + K_k (z_k - z̄_k)), for a batch of guides (z̄, ū).
+
+        `gains` are (horizon, batch or 1, inputs, size).
+        """
         problem, size = self._problem, self._problem.size
+        if problem.compiled is not None:
+            inputs = len(bounds.low)
+            rate = np.full(inputs, np.inf) if problem.rate is None else problem.rate
+            gains = np.zeros((problem.horizon, 1, inputs, size)) if gains is None else gains
+            limits = np.array([bounds.low, bounds.high, rate, bounds.last])
+            return problem.compiled.simulate(latent, guides, gains, limits)
         trials = np.zeros_like(guides)
         trials[:, 0, :size] = latent
         action = bounds.last

@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import CompiledDynamics
 from ccf_agents.core.parameters import Parameters
 from ccf_agents.core.spaces import LatentSpace
 from ccf_agents.limits import MAX_INPUTS, MAX_ORDER, check_count
@@ -122,6 +123,10 @@ class LatentDynamics(Parameters):
 
     def held(self, steps: int) -> Self | None:
         """The dynamics of so many steps under one input, if they cost no more than one step."""
+        return None
+
+    def compiled(self, origin: Array, unit: Array) -> CompiledDynamics | None:
+        """In machine code, if it can be, for [latent, action] = origin + unit * (values here)."""
         return None
 
     @property

@@ -14,8 +14,9 @@ from typing import Any, Self
 import numpy as np
 
 from ccf_agents.core.arrays import Array, namespace
+from ccf_agents.core.dynamics import CompiledDynamics
 from ccf_agents.model.dynamics import Free, LatentDynamics
-from ccf_agents.model.dynamics.drift import DriftNetwork
+from ccf_agents.model.dynamics.drift import INPUT_CLIP, LOG_GAIN_BOUND, DriftNetwork
 from ccf_agents.model.dynamics.layouts import WiredLayout, Wiring
 
 SMALL_NETWORK = 400  # Weights. Larger networks are left to gradient steps.
@@ -66,6 +67,35 @@ class CanonicalDynamics(LatentDynamics):
         w = self.wiring
         rows = w.select @ (self.linear * w.mask) + w.applied @ self.gain
         return (w.shift + rows @ w.place).T
+
+    def compiled(self, origin: Array, unit: Array) -> CompiledDynamics | None:
+        if (network := self.network) is None:
+            return None
+        from ccf_agents.model.dynamics.compiled import CompiledNetwork, Weights  # It needs numba.
+
+        w, layers = self.wiring, network.masked_layers()
+        angles = np.empty((len(unit), 0)) if network.angles is None else network.angles
+        linear = w.shift + w.select @ (self.linear * w.mask) @ w.place
+        arrays = {
+            "origin": origin,
+            "unit": unit,
+            "first": np.hstack([linear, network.select, angles, angles, w.applied]).T,
+            "constant": self.constant[0] @ w.place,
+            "centre": network.centre[0],
+            "spread": network.spread[0],
+            "layers": np.concatenate([np.append(each[:-1].T, each[-1]) for each in layers]),
+            "mix": np.vstack([np.diag(network.reach[0]), self.gain]).T,
+            "place": w.place.T,
+        }
+        weights = Weights(
+            **{name: np.array(value, np.float64, order="C") for name, value in arrays.items()},
+            widths=np.array([len(layers[0]) - 1, *(each.shape[1] for each in layers)], np.int64),
+            angles=angles.shape[1],
+            cubic=bool(network.cubic),
+            clip=INPUT_CLIP,
+            log_gain_bound=LOG_GAIN_BOUND,
+        )
+        return CompiledNetwork(weights)
 
     @property
     def noise_rows(self) -> Array:

@@ -61,16 +61,19 @@ class DriftNetwork(Parameters):
         xp = namespace(v)
         x = (_seen(v, self.select, self.angles) - self.centre) / self.spread
         hidden = xp.clip(x, -INPUT_CLIP, INPUT_CLIP)
-        for depth, (weights, mask) in enumerate(zip(self.layers, self.masks, strict=True)):
+        for depth, weights in enumerate(self.masked_layers()):
             if depth:
                 hidden = hidden * hidden if self.cubic else xp.tanh(hidden)
-            weights = weights if mask is None else weights * mask
             hidden = hidden @ weights[..., :-1, :] + weights[..., -1:, :]
         rows, terms = self.reach.shape[-1], x.shape[-1] + 1
         coefficients = hidden[..., : rows * terms].reshape(*hidden.shape[:-1], rows, terms)
         drift = (coefficients[..., :-1] * x[..., None, :]).sum(-1) + coefficients[..., -1]
         log_gain = LOG_GAIN_BOUND * xp.tanh(hidden[..., rows * terms :] / LOG_GAIN_BOUND)
         return drift * self.reach, log_gain
+
+    def masked_layers(self) -> list[Any]:
+        pairs = zip(self.layers, self.masks, strict=True)
+        return [weights if mask is None else weights * mask for weights, mask in pairs]
 
 
 def _seen(v: Any, select: Array, angles: Array | None) -> Any:
