@@ -18,7 +18,7 @@ from ccf_gym.systems.canonical import to_canonical
 from ccf_gym.systems.linear import sample_exactly
 from ccf_gym.systems.mechanics import chain_equations
 
-_SPRING = {"mass": 1.0, "stiffness": 16.0, "damping": 0.2, "force": 4.0}
+SPRING = {"mass": 1.0, "stiffness": 16.0, "damping": 0.2, "force": 4.0}
 _TICKS_PER_SECOND = 90_000
 
 
@@ -61,14 +61,14 @@ def film_spring(
     times = times[(rng.random(len(times)) >= dropped) | (times == 0)]
     states, filmed = _simulate(inputs, dt, times)
     video, log = Path(folder, "spring.mp4"), Path(folder, "spring.csv")
-    options: dict[str, Any] = {"view": view, "image_size": size, "dt": dt, **_SPRING}
+    options: dict[str, Any] = {"view": view, "image_size": size, "dt": dt, **SPRING}
     with gym.make("ccf_gym:CCF-MassSpring-v0", **options) as env:
         show = env.get_wrapper_attr("observation_of")
         write_video(video, map(show, filmed), times, fps)
     with atomic_write(log) as temporary, temporary.open("w", newline="") as file:
         rows = ((f"{k * dt:.6f}", force) for k, force in enumerate(inputs[:, 0]))
         csv.writer(file).writerows([("time", "force"), *rows])
-    frequency = float(np.sqrt(_SPRING["stiffness"] / _SPRING["mass"]))
+    frequency = float(np.sqrt(SPRING["stiffness"] / SPRING["mass"]))
     return Filming(video, log, dt, frequency, inputs, states, times)
 
 
@@ -94,7 +94,7 @@ def write_video(path: Path, frames: Iterable[NDArray[np.uint8]], times: Floats, 
 
 def _simulate(inputs: Floats, dt: float, times: Floats) -> tuple[Floats, Floats]:
     """Return the canonical states at the log's instants, and at `times`."""
-    equations = chain_equations(1, [0], **_SPRING)
+    equations = chain_equations(1, [0], **SPRING)
     A, B = sample_exactly(*equations, dt)
     states = np.zeros((len(inputs) + 1, 2))
     for k, force in enumerate(inputs):

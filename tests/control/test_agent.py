@@ -93,7 +93,9 @@ def test_soft_limits_are_kept_when_they_can_be_and_are_no_failure_when_not():
     agent = MPCAgent(spring(), latent_bounds=bounds)
     assert drive(MPCAgent(spring()), start, 20)[0][:, 1].min() < -1
     assert -0.302 < drive(agent, start, 20)[0][:, 1].min() < -0.29
-    assert agent.predict(np.array([0.0, -20.0]))[1][0].status is Status.OK
+    assert agent.counts == {Status.OK: 20}
+    (memory,) = agent.predict(np.array([0.0, -20.0]))[1]
+    assert (memory.status, memory.failures) == (Status.LIMIT_BROKEN, 0)
 
 
 def test_a_bad_frame_is_bridged_by_the_model_and_counted():

@@ -1,9 +1,10 @@
-"""Costs, state estimation, planners and the agent. Numpy only."""
+"""Costs, state estimation, planners and the agent. They need no torch."""
 
 from ccf_agents.control.agent import MPCAgent
-from ccf_agents.control.memory import Memory, Status
+from ccf_agents.control.memory import Memory
 from ccf_agents.control.rounds import learn_in_rounds
 from ccf_agents.control.settings import ControlSettings
+from ccf_agents.control.status import Status
 from ccf_agents.core.costs import QuadraticCost
 
 __all__ = ["ControlSettings", "MPCAgent", "Memory", "QuadraticCost", "Status", "learn_in_rounds"]

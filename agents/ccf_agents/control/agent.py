@@ -10,18 +10,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ccf_agents.control import observations
-from ccf_agents.control.estimator import Estimator
+from ccf_agents.control.exposure import Reading
 from ccf_agents.control.goals import Goal, GoalReader
 from ccf_agents.control.interface import ControlModel, inspect, planning_problem
-from ccf_agents.control.memory import Memory, Status
+from ccf_agents.control.memory import Memory
 from ccf_agents.control.planners import make_planner
-from ccf_agents.control.planners.protocol import Plan, Planner
-from ccf_agents.control.problem import Bounds, Problem
+from ccf_agents.control.planners.protocol import Planner
+from ccf_agents.control.problem import Problem
 from ccf_agents.control.settings import ControlSettings
-from ccf_agents.core.arrays import Array
+from ccf_agents.control.status import Status
+from ccf_agents.control.stepping import Aim, Stepper
 from ccf_agents.core.costs import CostFunction, QuadraticCost
 
 _UNFAMILIAR_RUN = 5  # so many strange frames in a row are no accident
+_SAFE_RUN = 20
 
 
 class MPCAgent:
@@ -51,12 +53,11 @@ class MPCAgent:
         self.counts: Counter[Status] = Counter()
         self._shape = tuple(model.observation_shape)
         self._problem = problem = planning_problem(model, self.settings)
-        self._float32_bounds = _inner_float32(problem)
-        disturbed = self.settings.disturbance_chance > 0
-        self._estimator = Estimator(problem, model.sensor, disturbed=disturbed)
         self._own_cost = _checked_cost(cost, problem)
         cost = model.cost if cost is None else cost
         self._planner = None if cost is None else make_planner(problem, cost, self.settings)
+        self._towards_goals: Planner | None = None
+        self._stepper = Stepper(model, problem, self.settings, self._planner, self._goal_planner)
         self._default_goal: Goal | None = None
         self._warned: set[str] = set()
         if cost is None and (goal := getattr(model, "goal", None)) is not None:
@@ -104,10 +105,12 @@ class MPCAgent:
             )
         after = []
         with np.errstate(all="ignore"):  # what is not finite ends up in the status
-            outputs, novelty = inspect(self.model, frames)
+            gains = [memory.gain if memory else 1.0 for memory in before]
+            outputs, novelty = inspect(self.model, frames, gains)
             for index, memory in enumerate(before):
-                goal = self._goal(None if goal_frames is None else goal_frames[index], memory)
-                after.append(self._step(outputs[index], float(novelty[index]), *goal, memory))
+                aim = self._aim(None if goal_frames is None else goal_frames[index], memory)
+                reading = Reading(outputs[index], float(novelty[index]), gains[index])
+                after.append(self._stepper.step(frames[index], reading, aim, memory))
         self._report(after)
         actions = np.array([memory.action for memory in after], dtype=np.float32)
         return (actions[0] if single else actions), tuple(after)
@@ -121,72 +124,16 @@ class MPCAgent:
         pairs = zip(state, actions.astype(np.float64), strict=True)
         return tuple(replace(memory, action=action) for memory, action in pairs)
 
-    def _goal(self, frame: NDArray[Any] | None, old: Memory | None) -> tuple[Goal | None, bool]:
-        """This step's goal, and whether its frame was sound; if not, the last goal stays."""
+    def _aim(self, frame: NDArray[Any] | None, old: Memory | None) -> Aim:
         if frame is None:
-            return self._default_goal, True
+            return Aim(self._default_goal)
         known, stood = (old.goal, old.goal_steps > 0) if old else (None, False)
         goal = self._goal_reader.follow(frame, known, stood)
         if goal is None:
-            return known or self._default_goal, False
+            return Aim(known or self._default_goal, sound=False)
         if goal.doubt:
             self._warn_once("goal", goal.doubt)
-        return goal, True
-
-    def _step(
-        self, outputs: Array, novelty: float, goal: Goal | None, sound: bool, old: Memory | None
-    ) -> Memory:
-        goal_steps = old.goal_steps + 1 if old is not None and old.goal is goal else 0
-        reference = None if goal is None else goal.remaining(goal_steps)
-        if goal is not None and reference is not None and len(reference) == 1:
-            # The goal frame must then read as its equilibrium exactly, which leaves no offset.
-            outputs = outputs - goal.encoder_error
-        last = self._problem.bounds.last if old is None else old.action
-        belief, seen = self._estimator.update(None if old is None else old.belief, last, outputs)
-        # At a goal, the model's own error in the steady input is a disturbance, so there is one.
-        chance = self.settings.disturbance_chance if goal is None else 1.0
-        latent, disturbance = self._estimator.estimate(belief, chance)
-        plan, action = self._act(latent, disturbance, last, old.plan if old else None, reference)
-        if plan.solved and len(doubts := self._estimator.doubts(belief, plan.age + 1)):
-            # At the bounds, acting as if unseen speeds were their mean does worse than waiting.
-            hedged = [self._act(latent + d, disturbance, last, None, reference)[1] for d in doubts]
-            action = np.mean(hedged, axis=0).astype(np.float32).astype(np.float64)
-        status = _status(seen and sound, plan.solved, novelty)
-        return Memory(
-            status=status,
-            failures=(old.failures if old else 0) + status.failed,
-            novelty=novelty,
-            unfamiliar=(old.unfamiliar if old else 0) + 1 if seen and novelty > 1 else 0,
-            latent=latent,
-            disturbance=disturbance,
-            action=action,
-            belief=belief,
-            plan=plan,
-            goal=goal,
-            goal_steps=goal_steps,
-        )
-
-    def _act(
-        self,
-        latent: Array,
-        disturbance: Array,
-        last: Array,
-        previous: Plan | None,
-        reference: Array | None,
-    ) -> tuple[Plan, Array]:
-        """Plan the input that the plant feels, u + d: cancelling d is then free of charge."""
-        problem = self._problem
-        if reference is None and self._planner is None:  # a broken goal, and no other aim: stay
-            reference = np.concatenate([latent, problem.bounds.last])[None]
-        planner = self._planner if reference is None and self._planner else self._goal_planner
-        last = np.minimum(np.maximum(last, problem.low), problem.high)
-        felt = Bounds(problem.low + disturbance, problem.high + disturbance, last + disturbance)
-        plan = planner.plan(latent, felt, previous, reference)
-        action = plan.action - disturbance
-        if not np.isfinite(action).all():
-            plan, action = plan._replace(solved=False), problem.bounds.last
-        action = self._float32_bounds.clip(action, last, problem.rate)
-        return plan, action.astype(np.float32).astype(np.float64)
+        return Aim(goal)
 
     def _report(self, memories: list[Memory]) -> None:
         for memory in memories:
@@ -196,6 +143,12 @@ class MPCAgent:
                     "novelty",
                     f"{memory.unfamiliar} frames in a row were unlike the training data (novelty "
                     f"{memory.novelty:.1f}, above 1), so the actions may be poor",
+                )
+            if memory.past.ramped == _SAFE_RUN:
+                self._warn_once(
+                    "safe",
+                    f"the status has been {memory.status} for {memory.past.faults} steps, so the "
+                    "agent holds its safe action until that changes",
                 )
 
     def _warn_once(self, topic: str, message: str) -> None:
@@ -208,19 +161,15 @@ class MPCAgent:
         return GoalReader(self.model, self._problem)
 
     @cached_property
+    def _goal_cost(self) -> QuadraticCost:
+        if isinstance(self._own_cost, QuadraticCost):
+            return self._own_cost
+        return self._goal_reader.default_cost(self.settings.effort)
+
     def _goal_planner(self) -> Planner:
-        cost = self._own_cost
-        if not isinstance(cost, QuadraticCost):
-            cost = self._goal_reader.default_cost(self.settings.effort)
-        return make_planner(self._problem, cost, self.settings)
-
-
-def _status(seen: bool, solved: bool, novelty: float) -> Status:
-    if not seen:
-        return Status.BAD_FRAME
-    if not solved:
-        return Status.SOLVER_FAILED
-    return Status.UNFAMILIAR if novelty > 1 else Status.OK
+        if self._towards_goals is None:
+            self._towards_goals = make_planner(self._problem, self._goal_cost, self.settings)
+        return self._towards_goals
 
 
 def _changed(settings: ControlSettings, changes: dict[str, Any]) -> ControlSettings:
@@ -242,13 +191,3 @@ def _checked_cost(cost: CostFunction | None, problem: Problem) -> CostFunction |
             f"this model needs {(size, size)} and {(inputs, inputs)}"
         )
     return cost
-
-
-def _inner_float32(problem: Problem) -> Bounds:
-    """The widest bounds within the problem's that rounding to float32 cannot cross."""
-    low, high = problem.low.astype(np.float32), problem.high.astype(np.float32)
-    low, high = (
-        np.where(low < problem.low, np.nextafter(low, high), low),
-        np.where(high > problem.high, np.nextafter(high, low), high),
-    )
-    return Bounds(low.astype(np.float64), high.astype(np.float64), problem.bounds.last)

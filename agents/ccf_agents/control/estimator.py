@@ -1,5 +1,7 @@
 """From encoded frames to the latent state: an extended Kalman filter."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.linalg.lapack import dposv
@@ -18,6 +20,11 @@ _SENSOR_FLOOR = 1e-13
 _DISTURBANCE_SIZE = 0.3
 _DISTURBANCE_DRIFT = 1e-3
 _SURPRISE = 1e-6  # a first frame less likely than this did not come from the prior
+
+
+class Innovation(NamedTuple):
+    error: Array  # (outputs,) what was seen, less what was expected
+    covariance: Array  # that the filter expected of it
 
 
 class Estimator:
@@ -50,17 +57,19 @@ class Estimator:
         linear = isinstance(problem.dynamics, LinearDynamics)
         self._fixed_transition = self._transition(self._prior.mean) if linear else None
 
-    def update(self, belief: Belief | None, action: Array, outputs: Array) -> tuple[Belief, bool]:
-        """The belief after `action` and then `outputs`, and whether those could be used.
+    def update(
+        self, belief: Belief | None, action: Array, outputs: Array
+    ) -> tuple[Belief, Innovation | None]:
+        """The belief after `action` and then `outputs`, and their innovation if they could be used.
 
         A belief of None starts an episode.
         """
         expected = self._start(outputs, action) if belief is None else self._predict(belief, action)
         innovation = self._innovation(expected.mean, outputs, action)
-        corrected = correct(expected, innovation, self._C, self._noise).belief
+        corrected, covariance, _ = correct(expected, innovation, self._C, self._noise)
         if self._is_sound(corrected):
-            return corrected, True
-        return (expected if self._is_sound(expected) else self._prior), False
+            return corrected, Innovation(innovation, covariance)
+        return (expected if self._is_sound(expected) else self._prior), None
 
     def estimate(self, belief: Belief, chance: float) -> tuple[Array, Array]:
         """The expected latent and disturbance, if episodes are disturbed with that chance.

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
+from ccf_agents.control.exposure import Reading, under_own_light
 from ccf_agents.control.interface import ControlModel, inspect, output_spread
 from ccf_agents.control.problem import FURTHEST, Problem
 from ccf_agents.core.arrays import Array
@@ -61,7 +62,9 @@ class GoalReader:
         The input of each point is the steady one, so that holding a goal is free of charge. None
         if the frames or their encodings are not finite.
         """
-        outputs, novelty = inspect(self._model, frames)
+        plain = zip(frames, *inspect(self._model, frames), strict=True)
+        lit = [under_own_light(self._model, frame, Reading(*read)) for frame, *read in plain]
+        outputs, novelty, _ = map(np.array, zip(*lit, strict=True))
         if not (outputs**2 @ self._output_weights < FURTHEST**2).all():
             return None
         steady = np.array([self._nearest_equilibrium(shown) for shown in outputs])

@@ -1,5 +1,6 @@
 """What the agent needs of a world model, and the planning problem that follows from it."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -41,16 +42,24 @@ class ControlModel(Protocol):
     @property
     def action_bounds(self) -> tuple[NDArray[Any], NDArray[Any]]: ...
 
-    def inspect(self, observations: NDArray[Any], /) -> tuple[NDArray[Any], NDArray[Any]]:
-        """A batch's `encode` values, and its novelties: above 1 is unlike the training data."""
+    def inspect(
+        self, observations: NDArray[Any], gains: Array | None = None, /
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """A batch's `encode` values, and its novelties: above 1 is unlike the training data.
+
+        Only pictures come with `gains`, by which each is multiplied first.
+        """
 
 
-def inspect(model: ControlModel, frames: NDArray[Any]) -> tuple[Array, Array]:
+def inspect(
+    model: ControlModel, frames: NDArray[Any], gains: Sequence[float] = ()
+) -> tuple[Array, Array]:
     """`model.inspect`, with NaN outputs for the frames that are not finite."""
+    lit = [np.array(gains)] if any(gain != 1 for gain in gains) else []
     if frames.dtype.kind != "f" or np.isfinite(frames).all():
-        return model.inspect(frames)
+        return model.inspect(frames, *lit)
     good = np.isfinite(frames).reshape(len(frames), -1).all(axis=1)
-    outputs, novelty = model.inspect(np.where(np.isfinite(frames), frames, 0))
+    outputs, novelty = model.inspect(np.where(np.isfinite(frames), frames, 0), *lit)
     return np.where(good[:, None], outputs, np.nan), np.where(good, novelty, np.inf)
 
 
@@ -84,6 +93,15 @@ def planning_problem(model: ControlModel, settings: ControlSettings) -> Problem:
         _rate(settings.rate_limit, inputs),
         _soft_limits(model, settings),
     )
+
+
+def safe_action(problem: Problem, settings: ControlSettings) -> Array:
+    if settings.safe_action is None:
+        return problem.bounds.last
+    action = _vector("safe_action", settings.safe_action, len(problem.low))
+    if not np.abs(action).max() <= np.finfo(np.float32).max:
+        raise ValueError(f"safe_action must be finite in float32, not {settings.safe_action!r}")
+    return action
 
 
 def _rate(limit: ArrayLike | None, inputs: int) -> Array | None:

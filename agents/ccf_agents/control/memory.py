@@ -1,25 +1,30 @@
 """What the agent carries from one step to the next, and reports about each."""
 
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from ccf_agents.control.goals import Goal
+from ccf_agents.control.health.loop import Record
+from ccf_agents.control.health.stillness import Stillness
 from ccf_agents.control.planners.protocol import Plan
+from ccf_agents.control.status import Status
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.kalman import Belief
 
 
-class Status(StrEnum):
-    """How a step went. Whatever the status, the action is finite and within the limits."""
+class Past(NamedTuple):
+    """What the checks of health and the allowance for latency remember."""
 
-    OK = "ok"
-    UNFAMILIAR = "unfamiliar"  # the frame is unlike the training data; it was used
-    BAD_FRAME = "bad_frame"  # not finite; the prediction or the last goal stood in
-    SOLVER_FAILED = "solver_failed"  # the action is the regulator's, clipped, or else neutral
-
-    @property
-    def failed(self) -> bool:
-        return self in (Status.BAD_FRAME, Status.SOLVER_FAILED)
+    steps: int = 0
+    earlier: tuple[Array, ...] = ()  # the actions before the last, newest first
+    frame: NDArray[Any] | None = None  # the last
+    scene: NDArray[Any] | None = None  # the last familiar one
+    stillness: Stillness | None = None
+    loop: Record | None = None
+    faults: int = 0  # steps in a row whose status calls for the safe action
+    ramped: int = 0  # how many of those went towards it
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -27,7 +32,7 @@ class Memory:
     """One episode so far. `predict` returns one per env, and never changes an old one."""
 
     status: Status
-    failures: int  # steps of this episode with a bad frame or a failed solver
+    failures: int  # steps of this episode with no frame or no plan to act on
     novelty: float  # of the last frame; above 1 is unlike the training data
     unfamiliar: int  # how many frames in a row have been
     latent: Array  # the estimate that was planned from
@@ -37,3 +42,10 @@ class Memory:
     plan: Plan
     goal: Goal | None
     goal_steps: int  # since this goal was first seen
+    gain: float = 1.0  # by which the picture was multiplied, to undo a change of light
+    past: Past = field(default_factory=Past)
+
+    @property
+    def safe(self) -> bool:
+        """Whether the action is the safe one, or on its way there, and not the plan's."""
+        return self.past.ramped > 0

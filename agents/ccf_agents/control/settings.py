@@ -1,10 +1,12 @@
 """The agent's settings."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Real
 
 from numpy.typing import ArrayLike
 
+from ccf_agents.control.status import BLIND, Status
 from ccf_agents.limits import MAX_HORIZON, MAX_SEED, check_count
 
 
@@ -38,6 +40,16 @@ class ControlSettings:
     """Fixes those random inputs."""
     stride: int | None = None
     """For a mechanism: the steps for which each planned input is held. None suits its pace."""
+    latency: float = 0.0
+    """Seconds by which frames and inputs are later than in the model's data; steps without `dt`."""
+    safe_action: ArrayLike | None = None
+    """Where the inputs go when the agent cannot trust what it sees. None: the nearest to 0."""
+    safe_when: Collection[str] = tuple(map(str, BLIND))
+    """The statuses at which they do."""
+    safe_ramp: int = 10
+    """In how many steps they get there."""
+    patience: int = 5
+    """For how many bad, blank or covered frames in a row the model's prediction is acted on."""
 
     def __post_init__(self) -> None:
         check_count("horizon", self.horizon, MAX_HORIZON)
@@ -51,6 +63,14 @@ class ControlSettings:
         _check_number("effort", self.effort, 0, 1e6)
         _check_number("disturbance_chance", self.disturbance_chance, 0, 1)
         _check_number("tolerance", self.tolerance, 0, 1)
+        _check_number("latency", self.latency, 0, 1e6)
+        check_count("safe_ramp", self.safe_ramp, 100_000)
+        check_count("patience", self.patience, 100_000, minimum=0)
+        faults = [str(status) for status in Status if status != Status.OK]
+        if not isinstance(self.safe_when, Collection) or any(
+            name not in faults for name in self.safe_when
+        ):
+            raise ValueError(f"safe_when must list some of {faults}, not be {self.safe_when!r}")
 
 
 def _check_number(name: str, value: object, low: float, high: float) -> None:

@@ -82,9 +82,14 @@ class WorldModel:
         """(batch,): above 1 for an observation unlike the training data."""
         return self.inspect(observations)[1]
 
-    def inspect(self, observations: ArrayLike) -> tuple[Array, Array]:
-        """`encode` and `novelty` in one pass."""
-        outputs, distances = self._parts.encoder.inspect(self._checked(observations))
+    def inspect(
+        self, observations: ArrayLike, gains: ArrayLike | None = None
+    ) -> tuple[Array, Array]:
+        """`encode` and `novelty` in one pass. Each observation is first multiplied by its gain."""
+        batch = self._checked(observations)
+        if gains is not None:
+            batch = batch * np.asarray(gains, np.float32).reshape(-1, *[1] * (batch.ndim - 1))
+        outputs, distances = self._parts.encoder.inspect(batch)
         return self._parts.units.outputs(outputs), distances / self._parts.statistics.furthest
 
     def step(self, latent: ArrayLike, action: ArrayLike) -> Array:

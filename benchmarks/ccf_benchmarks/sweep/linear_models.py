@@ -42,7 +42,10 @@ class RegressedModel:
         rewards = rollouts.rewards.astype(np.float64)
         self.cost = fit_reward(latents[now], actions, rewards, held_out, self.angles)
 
-    def inspect(self, observations: NDArray[Any]) -> tuple[NDArray[Any], Array]:
+    def inspect(
+        self, observations: NDArray[Any], gains: Array | None = None
+    ) -> tuple[NDArray[Any], Array]:
+        """No frame is novel, so the agent finds no gain to apply."""
         return self.encode(observations), np.zeros(len(observations))
 
 

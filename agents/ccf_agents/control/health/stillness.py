@@ -1,0 +1,85 @@
+"""Observations that stay still while the inputs should have moved the plant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ccf_agents.control.planners.protocol import Plan
+from ccf_agents.control.problem import Problem
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.dynamics import Sensor
+
+_DEVIATIONS = 5.0  # Of the encoder's error: a smaller change is no motion.
+_WINDOW = 8  # Steps. A longer free run of an unstable plant would leave any true rest.
+# The steps of stillness, and the motion missed as a share of the spread, that make a fault. Frames
+# that differ by their noise need more of both, as dry friction can hold a real plant still.
+_IDENTICAL = 2, 0.03
+_NOISY = 4, 0.4
+
+
+class Stillness(NamedTuple):
+    outputs: Array  # when it began
+    latent: Array  # of a free run since then, or since the window began
+    disturbance: Array
+    origin: Array  # the free run's first latent
+    steps: int = 0
+    identical: bool = True  # whether every observation was the same to the last bit
+    frozen: bool = False
+
+
+class StillnessCheck:
+    def __init__(self, problem: Problem, sensor: Sensor, spread: Array) -> None:
+        self._problem, self._sensor = problem, sensor
+        self._noise = _DEVIATIONS * np.sqrt(sensor.noise.diagonal()) + 1e-9 * spread
+        self._needed = {
+            identical: (steps, 2 * self._noise + share * spread)
+            for identical, (steps, share) in ((True, _IDENTICAL), (False, _NOISY))
+        }
+
+    def has_ended(self, old: Stillness, outputs: Array, repeated: bool) -> bool:
+        """`repeated`: the observation is the last one again."""
+        if repeated:
+            return False
+        if old.frozen and old.identical:
+            return True
+        return bool((self._distance(outputs, old.outputs) > self._noise).any())
+
+    def update(
+        self,
+        old: Stillness | None,
+        outputs: Array,
+        repeated: bool,
+        action: Array,
+        estimate: Array,
+        plan: Plan | None,
+    ) -> Stillness:
+        """`estimate` is the filter's latent and disturbance after `action` and these outputs.
+
+        `plan` is the last step's.
+        """
+        size = self._problem.size
+        latent, disturbance = estimate[:size], estimate[size:]
+        if old is None or self.has_ended(old, outputs, repeated):
+            return Stillness(outputs, latent, disturbance, latent)
+        if old.frozen:
+            return old
+        if repeated and not old.identical:  # Count from the first of the repeated frames.
+            return Stillness(outputs, latent, disturbance, latent, steps=1)
+        steps = old.steps + 1
+        free = self._problem.quick.dynamics.step(old.latent, action + old.disturbance)
+        least_steps, least_motion = self._needed[repeated]
+        C = self._sensor.C
+        moved = steps >= least_steps and self._distance(C @ free, C @ old.origin) > least_motion
+        if (frozen := bool(np.any(moved))) or steps % _WINDOW:
+            return Stillness(
+                old.outputs, free, old.disturbance, old.origin, steps, repeated, frozen
+            )
+        # The filter explains a still picture by a disturbance. That is believed only of a live
+        # picture that is where the plan wants it, as it is under a load that changes slowly.
+        wanted = latent if plan is None else plan.trajectory[-1, :size]
+        if repeated or (self._distance(C @ wanted, C @ latent) > self._noise).any():
+            disturbance = old.disturbance
+        return Stillness(old.outputs, latent, disturbance, latent, steps, repeated)
+
+    def _distance(self, first: Array, second: Array) -> Array:
+        return np.abs(self._sensor.space.difference(first, second))

@@ -1,0 +1,213 @@
+"""One step of one episode: read the frame, filter, plan, check the loop's health, and act."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ccf_agents.control.estimator import Estimator, Innovation
+from ccf_agents.control.exposure import Reading, under_own_light
+from ccf_agents.control.goals import Goal
+from ccf_agents.control.health.loop import LoopCheck, Record
+from ccf_agents.control.health.pictures import obstruction
+from ccf_agents.control.health.stillness import StillnessCheck
+from ccf_agents.control.interface import ControlModel, output_spread, safe_action
+from ccf_agents.control.latency import Latency
+from ccf_agents.control.memory import Memory, Past
+from ccf_agents.control.planners.protocol import Plan, Planner
+from ccf_agents.control.problem import Bounds, Problem
+from ccf_agents.control.settings import ControlSettings
+from ccf_agents.control.status import Status
+from ccf_agents.core.arrays import Array
+
+_METERED = 4  # While the light has not changed, it is measured once in so many frames.
+_HIDDEN = 2.0  # A novelty that the plant's own motion does not reach in a step.
+
+
+class Aim(NamedTuple):
+    goal: Goal | None
+    sound: bool = True
+    """False if this step's goal was not finite, so that the last one stays."""
+
+
+class Stepper:
+    """`planner` plans on the cost, if there is one, and `goal_planner()` towards goals."""
+
+    def __init__(
+        self,
+        model: ControlModel,
+        problem: Problem,
+        settings: ControlSettings,
+        planner: Planner | None,
+        goal_planner: Callable[[], Planner],
+    ) -> None:
+        self._model, self._problem, self._settings = model, problem, settings
+        self._planner, self._goal_planner = planner, goal_planner
+        self._float32_bounds = _inner_float32(problem)
+        disturbed, spread = settings.disturbance_chance > 0, output_spread(model)
+        self._estimator = Estimator(problem, model.sensor, disturbed=disturbed)
+        self._stillness = StillnessCheck(problem, model.sensor, spread)
+        self._loop = LoopCheck(problem, model.sensor, spread)
+        self._safe_when = {Status(name) for name in settings.safe_when}
+        self.latency = Latency.of(settings.latency, getattr(model, "dt", None))
+        self.safe_action = safe_action(problem, settings)
+
+    def step(self, frame: NDArray[Any], reading: Reading, aim: Aim, old: Memory | None) -> Memory:
+        problem, goal, past = self._problem, aim.goal, old.past if old else Past()
+        sent = (old.action, *past.earlier) if old else (problem.bounds.last,) * self.latency.depth
+        goal_steps = old.goal_steps + 1 if old is not None and old.goal is goal else 0
+        reference = None if goal is None else goal.remaining(goal_steps)
+        reading, fault = self._look(frame, reading, goal, past)
+        outputs = reading.outputs if fault is None else reading.outputs * np.nan
+        if goal is not None and reference is not None and len(reference) == 1:
+            # The goal frame must then read as its equilibrium exactly, which leaves no offset.
+            outputs = outputs - goal.encoder_error
+
+        repeated = past.frame is not None and frame.tobytes() == past.frame.tobytes()
+        if old is None or self._recovers(old, reading, fault, repeated):
+            belief, previous, stillness = None, None, None
+        else:
+            belief, previous, stillness = old.belief, old.plan, past.stillness
+        acted = self.latency.shown(sent)
+        before, (belief, innovation) = belief, self._estimator.update(belief, acted, outputs)
+        if old and innovation and self._is_hidden(frame, reading, innovation, old):
+            fault = Status.COVERED
+            belief, innovation = self._estimator.update(before, acted, outputs * np.nan)
+        # At a goal, the model's own error in the steady input is a disturbance, so there is one.
+        chance = self._settings.disturbance_chance if goal is None else 1.0
+        shown, disturbance = self._estimator.estimate(belief, chance)
+        if innovation is None:
+            fault = fault or Status.BAD_FRAME
+        else:
+            stillness = self._stillness.update(
+                stillness, reading.outputs, repeated, acted, belief.mean, previous
+            )
+            fault = Status.FROZEN if stillness.frozen else None
+
+        latent = self.latency.present(problem, shown, disturbance, sent)
+        plan, action = self._act(latent, disturbance, sent[0], previous, reference)
+        if plan.solved and len(doubts := self._estimator.doubts(belief, plan.age + 1)):
+            # At the bounds, acting as if unseen speeds were their mean does worse than waiting.
+            hedged = [self._act(latent + d, disturbance, sent[0], None, reference) for d in doubts]
+            action = _rounded(np.mean([action for _, action in hedged], axis=0))
+
+        record = past.loop
+        if innovation is not None:
+            steady = goal is None or goal_steps >= len(goal.reference)
+            record = self._loop.update(record, outputs, innovation, plan, steady)
+        status = fault or self._status(latent, plan, record, reading.novelty)
+        faults, ramped = self._ramp(status, past)
+        if not (aim.sound or fault):
+            status = Status.BAD_FRAME
+        frame, strange = frame.copy(), reading.novelty > 1
+        scene = past.scene if strange else frame
+        return Memory(
+            status=status,
+            failures=(old.failures if old else 0) + status.failed,
+            novelty=reading.novelty,
+            unfamiliar=(old.unfamiliar if old else 0) + 1 if strange and innovation else 0,
+            latent=latent,
+            disturbance=disturbance,
+            action=self._towards_safety(sent[0], ramped) if ramped else action,
+            belief=belief,
+            plan=plan,
+            goal=goal,
+            goal_steps=goal_steps,
+            gain=reading.gain,
+            past=Past(past.steps + 1, sent[:-1], frame, scene, stillness, record, faults, ramped),
+        )
+
+    def _look(
+        self, frame: NDArray[Any], reading: Reading, goal: Goal | None, past: Past
+    ) -> tuple[Reading, Status | None]:
+        if frame.ndim != 3 or not np.isfinite(reading.novelty):
+            return reading, None
+        if reading.gain != 1 or reading.novelty > 1 or past.steps % _METERED == _METERED - 1:
+            reading = under_own_light(self._model, frame, reading)
+        if reading.novelty <= 1:
+            return reading, None
+        scene = goal.frames[-1] if past.scene is None and goal is not None else past.scene
+        return reading, obstruction(frame, scene)
+
+    def _is_hidden(
+        self, frame: NDArray[Any], reading: Reading, innovation: Innovation, old: Memory
+    ) -> bool:
+        """Whether something small covers the plant: picture and reading went wrong at a stroke."""
+        if frame.ndim != 3 or reading.novelty <= 1:
+            return False
+        sudden = old.novelty <= 1 and reading.novelty > _HIDDEN
+        return old.status is Status.COVERED or (sudden and self._loop.missed(innovation))
+
+    def _recovers(
+        self, old: Memory, reading: Reading, fault: Status | None, repeated: bool
+    ) -> bool:
+        """Whether sight returns after so long, or so misled a filter, that it must start anew."""
+        stillness = old.past.stillness
+        if fault is not None or not np.isfinite(reading.outputs).all():
+            return False
+        if stillness is not None and stillness.frozen:
+            return self._stillness.has_ended(stillness, reading.outputs, repeated)
+        return old.safe and old.status.failed
+
+    def _act(
+        self,
+        latent: Array,
+        disturbance: Array,
+        last: Array,
+        previous: Plan | None,
+        reference: Array | None,
+    ) -> tuple[Plan, Array]:
+        """Plan the input that the plant feels, u + d: cancelling d is then free of charge."""
+        problem = self._problem
+        if reference is None and self._planner is None:  # a broken goal, and no other aim: stay
+            reference = np.concatenate([latent, problem.bounds.last])[None]
+        planner = self._planner if reference is None and self._planner else self._goal_planner()
+        last = np.minimum(np.maximum(last, problem.low), problem.high)
+        felt = Bounds(problem.low + disturbance, problem.high + disturbance, last + disturbance)
+        plan = planner.plan(latent, felt, previous, reference)
+        action = plan.action - disturbance
+        if not np.isfinite(action).all():
+            plan, action = plan._replace(solved=False), problem.bounds.last
+        return plan, _rounded(self._float32_bounds.clip(action, last, problem.rate))
+
+    def _status(self, latent: Array, plan: Plan, record: Record | None, novelty: float) -> Status:
+        if not plan.solved:
+            return Status.SOLVER_FAILED
+        if record is not None and record.oscillating:
+            return Status.OSCILLATING
+        if limits := self._loop.limits(latent, plan):
+            return limits
+        if novelty > 1:
+            return Status.UNFAMILIAR
+        return Status.MISMATCH if record is not None and record.mismatched else Status.OK
+
+    def _ramp(self, status: Status, past: Past) -> tuple[int, int]:
+        """The counts in `Past`. A missing frame is bridged for a while; other faults took time."""
+        if status not in self._safe_when:
+            return 0, 0
+        bridged = status in (Status.BAD_FRAME, Status.BLANK, Status.COVERED) and not past.ramped
+        waits = bridged and past.faults < self._settings.patience
+        return past.faults + 1, 0 if waits else past.ramped + 1
+
+    def _towards_safety(self, last: Array, ramped: int) -> Array:
+        change = (self.safe_action - last) / max(self._settings.safe_ramp - ramped + 1, 1)
+        if (rate := self._problem.rate) is not None:
+            change = np.clip(change, -rate, rate)
+        low, high, _ = self._float32_bounds
+        inside = (self._problem.low <= self.safe_action) & (self.safe_action <= self._problem.high)
+        return _rounded(np.where(inside, np.clip(last + change, low, high), last + change))
+
+
+def _rounded(action: Array) -> Array:
+    return action.astype(np.float32).astype(np.float64)
+
+
+def _inner_float32(problem: Problem) -> Bounds:
+    """The widest bounds within the problem's that rounding to float32 cannot cross."""
+    low, high = problem.low.astype(np.float32), problem.high.astype(np.float32)
+    low, high = (
+        np.where(low < problem.low, np.nextafter(low, high), low),
+        np.where(high > problem.high, np.nextafter(high, low), high),
+    )
+    return Bounds(low.astype(np.float64), high.astype(np.float64), problem.bounds.last)
