@@ -3,7 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from scipy.signal import cont2discrete, lfilter
+from scipy.signal import butter, cont2discrete, lfilter
 
 from ccf_agents import FitSettings, FitWarning, collect, fit, modes
 from ccf_benchmarks.sweep.quick_pendulum import QuickPendulum
@@ -60,3 +60,31 @@ def test_a_finely_sampled_step_test_gives_the_order_though_its_end_is_still(seed
 def test_one_misread_jump_does_not_leave_the_chains_unequal(seed):
     rollouts = collect(gym.make("ccf_gym:CCF-Docking-v0", system_seed=seed), 2000, seed)
     assert fit(rollouts, seed=seed, settings=QUICK).orders == (2, 2)
+
+
+def test_a_chain_whose_jump_is_faint_goes_on_to_where_its_errors_are_least():
+    rollouts = collect(gym.make("ccf_gym:CCF-Nonlinear-n4d1-v0", system_seed=1), 2000, 1)
+    with pytest.warns(FitWarning):  # It is fitted as linear, which is quick.
+        assert fit(rollouts, seed=1, settings=QUICK).orders == (4,)
+
+
+def swinging(seed, cubic=0.0, smooth=False):
+    rng = np.random.default_rng(seed)
+    u = rng.normal(size=6000)
+    u = 3 * lfilter(*butter(10, 0.4), u) if smooth else u
+    y = np.zeros(len(u) + 1)
+    for t in range(1, len(u)):
+        y[t + 1] = 1.87 * y[t] - 0.95 * y[t - 1] - cubic * y[t] ** 3 + 0.02 * u[t]
+    return observed([y + (0.005 if smooth else 1e-4) * rng.normal(size=len(y))], [u])
+
+
+def test_smooth_inputs_make_no_delay():
+    rollouts = swinging(0, cubic=0.01, smooth=True)
+    assert fit(rollouts, 2, dynamics="nonlinear", view="position", settings=QUICK).delay == 0
+
+
+def test_a_slight_bend_in_a_measured_signal_is_worth_a_nonlinear_model():
+    linear, bent = (
+        fit(swinging(0, cubic), 2, view="position", dynamics="auto") for cubic in (0, 0.008)
+    )
+    assert (linear.is_linear, bent.is_linear) == (True, False)

@@ -10,6 +10,7 @@ from ccf_agents.model.experience import Experience
 
 LONGEST = 8, 20  # The longer search, which leaves fewer samples, is for when the shorter fails.
 FEATURES = 100
+CHANCE = 0.05  # In the logarithm of the errors' volume.
 
 
 def find_delay(data: Experience, features: NDArray[Any], lags: int) -> int:
@@ -21,8 +22,30 @@ def find_delay(data: Experience, features: NDArray[Any], lags: int) -> int:
     room = data.typical_steps() // 2 - lags
     for longest in sorted({min(each, room) for each in LONGEST if room > 0}):
         if (clear := _clear_ages(data, features, lags, longest + 1)).any():
-            return int(clear.argmax())
+            delay = int(clear.argmax())
+            return delay if delay and _holds_up(data, features, lags, delay) else 0
     return 0
+
+
+def _holds_up(data: Experience, features: NDArray[Any], lags: int, delay: int) -> bool:
+    """Whether inputs of that age predict a frame no worse than the newest inputs do.
+
+    Smooth inputs determine each other. The oldest ages in a search then stand out, only because
+    they have fewer neighbours.
+    """
+    windows = thin(data.episodes.windows(delay + lags), 5000)
+    seen = features[windows[:, -1 - lags :], : min(FEATURES, len(windows) // (5 * (lags + 1)))]
+    inputs = data.inputs[windows[:, -2::-1]]
+
+    def spread_left(age: int) -> float:
+        known = np.hstack(
+            [each.reshape(len(windows), -1) for each in (seen[:, :-1], inputs[:, age : age + lags])]
+        )
+        known = np.column_stack([known, np.ones(len(known))])
+        errors = seen[:, -1] - known @ np.linalg.lstsq(known, seen[:, -1])[0]
+        return float(np.linalg.slogdet(errors.T @ errors + 1e-9 * np.eye(errors.shape[1]))[1])
+
+    return spread_left(delay) < spread_left(0) + CHANCE
 
 
 def _clear_ages(data: Experience, features: NDArray[Any], lags: int, ages: int) -> Mask:
