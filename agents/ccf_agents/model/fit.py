@@ -14,13 +14,14 @@ from ccf_agents.model.assemble import assemble
 from ccf_agents.model.encoders.front_end import FrontEnd
 from ccf_agents.model.encoders.own import OwnNetwork
 from ccf_agents.model.experience import Experience
+from ccf_agents.model.families.family import GOOD_ENOUGH
 from ccf_agents.model.hardware import check_device, limited_threads
 from ccf_agents.model.job import Job
 from ccf_agents.model.journal import Journal, digest, open_journal
 from ccf_agents.model.quality import FitWarning, assess
 from ccf_agents.model.remedy import remedy
 from ccf_agents.model.request import Request
-from ccf_agents.model.select import GOOD_ENOUGH, Selection, select
+from ccf_agents.model.select import Selection, select
 from ccf_agents.model.settings import FitSettings
 from ccf_agents.model.train.distil import distilled
 from ccf_agents.model.world_model import WorldModel

@@ -6,12 +6,11 @@ from functools import partial
 
 from ccf_agents.model.candidate import AnyCandidate
 from ccf_agents.model.families import FAMILIES
-from ccf_agents.model.families.family import Family
+from ccf_agents.model.families.family import GOOD_ENOUGH, Family
 from ccf_agents.model.initialize.front_ends import scored
 from ccf_agents.model.job import Job
 from ccf_agents.model.score import INCOMPLETE, Score
 
-GOOD_ENOUGH = 2e-3  # A free-run error that ends the search.
 POOR = 0.01  # If more than this could be avoided, views that started worse are refined too.
 CLEARLY = 0.5  # A later family must bring the score below this share.
 
@@ -117,6 +116,6 @@ def _worth_refining(start: Trial, best: Trial) -> bool:
     score, related = best.score, _related(start.family, best.family)
     if not related and best_of(sorted([best, start], key=_place)) is start:
         return True  # Refining has made the best start worse than this one.
-    least = GOOD_ENOUGH if related else POOR
+    least = start.family.good_enough if related else POOR
     avoidable = score.error > least and score.error * sum(score.patterns) > least
     return avoidable and start.family.promises(score)

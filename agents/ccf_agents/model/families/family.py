@@ -5,6 +5,7 @@ from ccf_agents.model.job import Job
 from ccf_agents.model.score import Score
 from ccf_agents.model.settings import View
 
+GOOD_ENOUGH = 2e-3  # A free-run error that ends the search.
 NONLINEAR_SHARE = 0.05  # Of the one-step errors that no linear pattern explains.
 
 
@@ -14,6 +15,8 @@ class Family:
     view: View = "position"
     nonlinear: bool = False
     periodic: bool = False
+    good_enough: float = GOOD_ENOUGH
+    """If a relative leaves less error with a pattern in it, this family is not refined."""
 
     def applies(self, job: Job) -> bool:
         """Whether the request allows it, and a quick look at the data does not rule it out."""

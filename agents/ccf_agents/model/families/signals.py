@@ -11,7 +11,7 @@ from ccf_agents.model.dynamics import LatentDynamics
 from ccf_agents.model.dynamics.canonical import CanonicalDynamics
 from ccf_agents.model.dynamics.layouts import Lags
 from ccf_agents.model.families.family import Family
-from ccf_agents.model.families.lagged import NETWORKS, lagged_dynamics, linear_dynamics
+from ccf_agents.model.families.lagged import GOOD_ENOUGH, NETWORKS, lagged_dynamics, linear_dynamics
 from ccf_agents.model.families.positions import (
     LinearPositions,
     NonlinearPositions,
@@ -68,6 +68,7 @@ class NonlinearSignals(LinearSignals):
 
     name = "nonlinear, of the measured signals"
     nonlinear = True
+    good_enough = GOOD_ENOUGH  # A pattern in the errors cannot be an encoder's.
     learned = NonlinearPositions()
 
     def _fitted(self, job: Job) -> Canonical:

@@ -85,7 +85,7 @@ def _reconsidered(found: Learned, job: Job) -> Learned:
     """Jumps in the chains' errors can mislead, so a poor model must stand up to nearby orders.
 
     Unequal chains are uncoupled, and so suffer most from one misread jump. Chains that leave much
-    of the frames unexplained may go on.
+    of the frames unexplained may go on: by a link, or to where their errors are least.
     """
 
     def score(begun: Learned) -> Score:
@@ -93,11 +93,12 @@ def _reconsidered(found: Learned, job: Job) -> Learned:
 
     orders, room = found.layout.orders, min(longest_order(job), len(found.order_evidence[0]))
     even = [(order,) * len(orders) for order in sorted(set(orders))]
-    for nearby in [*even, tuple(order + 1 for order in orders)]:
-        doubted = nearby in even and score(found).error > FINE
+    least = int(np.max(found.order_evidence, axis=0).argmin()) + 1
+    longer = [tuple(order + 1 for order in orders), (max(least, *orders),) * len(orders)]
+    for nearby in dict.fromkeys([*even, *longer]):
         if nearby == orders or max(nearby) > room:
             continue
-        if doubted or score(found).hidden >= INCOMPLETE:
+        if score(found).hidden >= INCOMPLETE or (nearby in even and score(found).error > FINE):
             rival = with_layout(found, _chains(job, nearby, found.layout.delay))
             if score(rival).hidden < INCOMPLETE and score(rival).beats(score(found), 0.5):
                 found = rival
