@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 PUBLIC = {
     "ccf_gym": "ENV_IDS CCFEnv from_functions from_matrices to_canonical",
     "ccf_agents": "FitSettings FitWarning LatentObservation MPCAgent Rollouts WorldModel collect "
-    "fit import_recordings judge learn modes pixel_env shrink to_state_space",
+    "export_c fit import_recordings judge learn modes pixel_env run_live shrink to_state_space",
     "ccf_agents.control": "ControlSettings MPCAgent Memory QuadraticCost Status learn_in_rounds",
     "ccf_benchmarks": "IdleAgent Oracle PendulumOptimum RandomAgent cost_ratio episode_costs "
     "film_spring score_model",

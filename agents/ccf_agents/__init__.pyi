@@ -5,7 +5,9 @@ from .data.pixels import pixel_env
 from .data.rollouts import Rollouts
 from .data.shrinking import shrink
 from .export import LatentObservation, to_state_space
+from .firmware.source import export_c
 from .learning.learn import learn
+from .live.run import run_live
 from .model.fit import fit
 from .model.linearization import modes
 from .model.quality import FitWarning
@@ -21,12 +23,14 @@ __all__ = [
     "Rollouts",
     "WorldModel",
     "collect",
+    "export_c",
     "fit",
     "import_recordings",
     "judge",
     "learn",
     "modes",
     "pixel_env",
+    "run_live",
     "shrink",
     "to_state_space",
 ]

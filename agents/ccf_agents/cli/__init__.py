@@ -11,9 +11,10 @@ _COMMANDS = {
     "envs": Command("envs", "List the environments."),
     "collect": Command("collect", "Record an environment under random inputs."),
     "import": Command("importing", "Turn videos, logs, npz or Minari data into rollouts."),
-    "export": Command("export", "Write rollouts as a Minari dataset or an npz file."),
+    "export": Command("export", "Write rollouts as Minari or npz data, or a controller as C."),
     "fit": Command("fit", "Learn a world model from rollouts."),
     "play": Command("play", "Control an environment with a model."),
+    "run": Command("run", "Control a rig, from a camera to a serial port."),
     "report": Command("report", "Judge a model on rollouts, without ground truth."),
 }
 

@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from ccf_agents.control import observations
 from ccf_agents.control.exposure import Reading
 from ccf_agents.control.goals import Goal, GoalReader
-from ccf_agents.control.interface import ControlModel, inspect, planning_problem
+from ccf_agents.control.interface import ControlModel, inspect, output_spread, planning_problem
+from ccf_agents.control.linear import LinearController, linear_controller
+from ccf_agents.control.margins import LoopMargins, loop_margins
 from ccf_agents.control.memory import Memory
 from ccf_agents.control.planners import make_planner
 from ccf_agents.control.planners.protocol import Planner
@@ -20,6 +22,7 @@ from ccf_agents.control.problem import Problem
 from ccf_agents.control.settings import ControlSettings
 from ccf_agents.control.status import Status
 from ccf_agents.control.stepping import Aim, Stepper
+from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import CostFunction, QuadraticCost
 
 _UNFAMILIAR_RUN = 5  # so many strange frames in a row are no accident
@@ -124,6 +127,13 @@ class MPCAgent:
         pairs = zip(state, actions.astype(np.float64), strict=True)
         return tuple(replace(memory, action=action) for memory, action in pairs)
 
+    def margins(self) -> list[LoopMargins]:
+        """For each input, the gain, phase and delay margins of the loop about the agent's aim.
+
+        They are those of the model's linearisation there, while no limit is active.
+        """
+        return loop_margins(linearized(self).controller, getattr(self.model, "dt", None))
+
     def _aim(self, frame: NDArray[Any] | None, old: Memory | None) -> Aim:
         if frame is None:
             return Aim(self._default_goal)
@@ -170,6 +180,41 @@ class MPCAgent:
         if self._towards_goals is None:
             self._towards_goals = make_planner(self._problem, self._goal_cost, self.settings)
         return self._towards_goals
+
+
+class Linearized(NamedTuple):
+    controller: LinearController
+    problem: Problem
+    cost: CostFunction
+    safe_action: Array
+
+
+def linearized(agent: MPCAgent) -> Linearized:
+    """About its goal, or else the cheapest rest. With neither goal nor cost, a typical rest."""
+    problem, model, chance = agent._problem, agent.model, agent.settings.disturbance_chance
+    cost, goal = agent._own_cost or model.cost, None
+    if agent._default_goal is not None:
+        cost, goal = agent._goal_cost, agent._default_goal.reference[-1]
+    elif cost is None:
+        typical = np.concatenate([problem.mean, problem.bounds.last])
+        cost, goal = agent._goal_cost, problem.equilibria.nearest(typical)
+    controller = linear_controller(
+        problem,
+        model.sensor,
+        output_spread(model),
+        cost,
+        goal,
+        agent._stepper.latency,
+        disturbed=chance >= 0.5 or (chance > 0 and goal is not None),
+    )
+    return Linearized(controller, problem, cost, agent._stepper.safe_action)
+
+
+def with_latency(agent: MPCAgent, latency: float) -> MPCAgent:
+    """An agent with the same aim and settings otherwise."""
+    other = MPCAgent(agent.model, agent._own_cost, agent.settings, latency=latency)
+    other._default_goal = agent._default_goal
+    return other
 
 
 def _changed(settings: ControlSettings, changes: dict[str, Any]) -> ControlSettings:

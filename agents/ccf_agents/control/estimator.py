@@ -10,7 +10,7 @@ from scipy.special import chdtri, expit, logit
 from ccf_agents.control.problem import FURTHEST, Problem
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.dynamics import LinearDynamics, Sensor
-from ccf_agents.core.kalman import Belief, correct, propagate
+from ccf_agents.core.kalman import Belief, Correction, correct, propagate
 
 # Variances added to the model's, as shares of the typical ones. The sensor's is much the smaller,
 # so that a filter which is told of no noise at all follows the frames and not its model.
@@ -20,6 +20,7 @@ _SENSOR_FLOOR = 1e-13
 _DISTURBANCE_SIZE = 0.3
 _DISTURBANCE_DRIFT = 1e-3
 _SURPRISE = 1e-6  # a first frame less likely than this did not come from the prior
+_SETTLING = 2000  # steps after which the gain is taken to have settled
 
 
 class Innovation(NamedTuple):
@@ -100,6 +101,20 @@ class Estimator:
         variances, axes = np.linalg.eigh(belief.covariance[:size, :size] / np.outer(spread, spread))
         points = (axes * np.sqrt(unseen * np.maximum(variances, 0)))[:, -unseen:].T * spread
         return np.vstack([points, -points])
+
+    def schedule(self, frames: int) -> tuple[list[Correction], Correction]:
+        """For linear dynamics: the corrections of so many first frames, and the settled one."""
+        assert self._fixed_transition is not None
+        belief, nothing = self._prior, np.zeros(len(self._C))
+        found: list[Correction] = []
+        for _ in range(_SETTLING):
+            last = correct(belief, nothing, self._C, self._noise)
+            if len(found) > frames and np.allclose(last.gain, found.pop().gain, 1e-8, 0):
+                break
+            found.append(last)
+            P = propagate(last.belief.covariance, self._fixed_transition, self._process_noise)
+            belief = Belief(belief.mean, P)
+        return found[:frames], last
 
     def _is_sound(self, belief: Belief) -> bool:
         return bool(belief.mean**2 @ self._wildness < 1 and belief.covariance.trace() < np.inf)

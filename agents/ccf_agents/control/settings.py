@@ -59,11 +59,11 @@ class ControlSettings:
         check_count("seed", self.seed, MAX_SEED, minimum=0)
         if self.stride is not None:
             check_count("stride", self.stride, MAX_HORIZON)
-        _check_number("latent_margin", self.latent_margin, 1e-4, 100)
-        _check_number("effort", self.effort, 0, 1e6)
-        _check_number("disturbance_chance", self.disturbance_chance, 0, 1)
-        _check_number("tolerance", self.tolerance, 0, 1)
-        _check_number("latency", self.latency, 0, 1e6)
+        check_number("latent_margin", self.latent_margin, 1e-4, 100)
+        check_number("effort", self.effort, 0, 1e6)
+        check_number("disturbance_chance", self.disturbance_chance, 0, 1)
+        check_number("tolerance", self.tolerance, 0, 1)
+        check_number("latency", self.latency, 0, 1e6)
         check_count("safe_ramp", self.safe_ramp, 100_000)
         check_count("patience", self.patience, 100_000, minimum=0)
         faults = [str(status) for status in Status if status != Status.OK]
@@ -73,7 +73,7 @@ class ControlSettings:
             raise ValueError(f"safe_when must list some of {faults}, not be {self.safe_when!r}")
 
 
-def _check_number(name: str, value: object, low: float, high: float) -> None:
+def check_number(name: str, value: object, low: float, high: float) -> None:
     allowed = f"{name} must be a number from {low:g} to {high:g}, not {value!r}"
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(allowed)

@@ -10,6 +10,18 @@ from ccf_agents.data.spool import Spool
 from ccf_agents.data.stepping import Sample
 
 
+def record_type(states: int, inputs: int) -> np.dtype[Any]:
+    return np.dtype(
+        [
+            ("state", "<f8", (states,)),
+            ("action", "<f8", (inputs,)),
+            ("reward", "<f8"),
+            ("terminated", "?"),
+            ("start", "?"),
+        ]
+    )
+
+
 class Recorder:
     """Two spools with a row a sample: its observation, and a record of everything else."""
 
@@ -21,15 +33,8 @@ class Recorder:
         rows: int = 0,
     ) -> None:
         self._state_size = 0 if first.state is None else len(first.state)
-        fields: list[Any] = [
-            ("state", "<f8", (self._state_size,)),
-            ("action", "<f8", (inputs,)),
-            ("reward", "<f8"),
-            ("terminated", "?"),
-            ("start", "?"),
-        ]
         self.observations = Spool(first.observation.shape, first.observation.dtype, files[0], rows)
-        self.records = Spool((), fields, files[1], rows)
+        self.records = Spool((), record_type(self._state_size, inputs), files[1], rows)
 
     def add(self, sample: Sample) -> None:
         """Append one sample."""

@@ -24,6 +24,7 @@ def compose(report: "Report", title: str) -> Page:
     _residuals(page, own)
     _poles(page, report)
     _responses(page, own)
+    _loop(page, report)
     _orders(page, report)
     return page
 
@@ -76,6 +77,21 @@ def _responses(page: Page, own: Measures) -> None:
         caption += " Pictures give no units, so the outputs' scale and sign are arbitrary."
     with page.figure(caption, rows, 3, height=2.4 * rows) as axes:
         plots.responses(axes, model)
+
+
+def _loop(page: Page, report: "Report") -> None:
+    if report.loop_margins is None:
+        return
+    model = report.measures.model
+    aim = "at rest" if model.cost is None and model.goal is None else "where the reward leads"
+    page.heading("Margins of the control loop")
+    page.text(
+        f"For the default controller, holding the model {aim} with no limit active. Each loop is "
+        "opened at one input. It stays stable while that input's effect is multiplied by a factor "
+        "in the range shown, or while it is late by less than the delay margin. A camera's "
+        "latency counts against that margin unless the controller is told of it."
+    )
+    page.table(tables.loop_margins(model, report.loop_margins))
 
 
 def _orders(page: Page, report: "Report") -> None:

@@ -1,10 +1,14 @@
 """`judge`: a verdict on a model from rollouts alone."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from warnings import catch_warnings
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ccf_agents.control.agent import MPCAgent
+from ccf_agents.control.margins import LoopMargins
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.linearization import Mode, check_model, modes
 from ccf_agents.model.request import check_rollouts
@@ -42,6 +46,15 @@ class Report:
     @property
     def faults(self) -> list[Fault]:
         return [finding.fault for finding in self.findings]
+
+    @cached_property
+    def loop_margins(self) -> list[LoopMargins] | None:
+        """`MPCAgent(model).margins()`; None if the model gives no loop to take them of."""
+        try:
+            with threadpool_limits(1), np.errstate(all="ignore"), catch_warnings(action="ignore"):
+                return MPCAgent(self.measures.model, samples=0).margins()
+        except ValueError:  # which LinAlgError is too
+            return None
 
     def verdict(self) -> list[tuple[str, list[str]]]:
         """Headlines, each with its paragraphs."""

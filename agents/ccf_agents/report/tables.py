@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from math import ceil, floor, isfinite, log10, pi
+from math import ceil, floor, inf, isfinite, log10, pi
 
+from ccf_agents.control.margins import LoopMargins
 from ccf_agents.data.wording import counted
 from ccf_agents.model.dynamics import Layout
 from ccf_agents.model.linearization import Mode
@@ -87,6 +88,32 @@ def intervals(margins: Sequence[Margin] | None, trustworthy: bool) -> str:
         return "There is too little unseen data for intervals."
     caveat = "" if trustworthy else " They assume that the model is of the right kind."
     return f"Frequencies are undamped, and intervals are at 95%.{caveat}"
+
+
+def loop_margins(model: WorldModel, margins: Sequence[LoopMargins]) -> Table:
+    time, rate = ("s", "rad/s") if model.dt else ("steps", "rad/step")
+
+    def finite(value: float, otherwise: str) -> str:
+        return (
+            f"{value:,.0f}"
+            if 1000 <= value < inf
+            else f"{value:.3g}"
+            if isfinite(value)
+            else otherwise
+        )
+
+    rows = [
+        [
+            name,
+            f"{each.gain_down:.2g} to {finite(each.gain_up, 'any')}",
+            finite(each.phase, "any"),
+            finite(each.crossover, "none"),
+            finite(each.delay, "any"),
+        ]
+        for name, each in zip(input_names(model), margins, strict=True)
+    ]
+    header = ["loop at", "gain margin, times", "phase margin, °", f"crossover, {rate}"]
+    return Table([*header, f"delay margin, {time}"], rows)
 
 
 def prediction(result: Prediction) -> Table:

@@ -93,4 +93,4 @@ def _step_motion(problem: Problem, sensor: Sensor) -> Array:
     F = problem.jacobian(np.concatenate([problem.mean, problem.bounds.last]))
     moved, pushed = np.hsplit(sensor.C @ (F - np.eye(*F.shape)), [problem.size])
     variance = np.vecdot(moved @ problem.covariance, moved)
-    return np.sqrt(np.abs(variance) + pushed**2 @ problem.spread[problem.size :] ** 2 / 3)
+    return np.asarray(np.sqrt(abs(variance) + pushed**2 @ problem.spread[problem.size :] ** 2 / 3))

@@ -56,12 +56,12 @@ class CondensedQP:
 
         It is best + steering @ c for the least |c| that meets the limits.
         """
-        below, above = self._room(best, bounds)
+        below, above = self.limits(bounds) - self.limited(best, bounds.last)
         if below.max() <= 0 <= above.min():
             return best, True
         if not np.isfinite(best).all():  # daqp would report success
             return best, False
-        rows, unit, hessian = self._programme = self._programme or self._constraints()
+        rows, unit, hessian = self._programme = self._programme or self.constraints()
         c, _, flag, _ = daqp.solve(
             hessian,
             np.zeros(len(hessian)),
@@ -74,24 +74,30 @@ class CondensedQP:
         change = self._steering @ c[: self._steering.shape[1]]
         return best + unit * change.reshape(self._shape), True
 
-    def _room(self, trajectory: Array, bounds: Bounds) -> tuple[Array, Array]:
-        """How far each limited quantity may move down and up: inputs, rates, then latents."""
+    def limited(self, trajectory: Array, last: Array) -> Array:
+        """The quantities that have limits, each in its unit: inputs, their rates, then latents."""
         problem, size = self._problem, self._problem.size
-        actions = trajectory[:-1, size:]
-        below, above = [bounds.low - actions], [bounds.high - actions]
+        values = [trajectory[:-1, size:]]
         if problem.rate is not None:
-            changes = np.diff(actions, axis=0, prepend=bounds.last[None])
-            below.append(-problem.rate - changes)
-            above.append(problem.rate - changes)
+            values.append(np.diff(values[0], axis=0, prepend=last[None]))
         if problem.soft is not None:
-            values = trajectory[1:, :size] @ problem.soft.rows.T
-            below.append(problem.soft.low - values)
-            above.append(problem.soft.high - values)
-        units = problem.limit_units
-        return np.concatenate(below, axis=None) / units, np.concatenate(above, axis=None) / units
+            values.append(trajectory[1:, :size] @ problem.soft.rows.T)
+        return np.concatenate(values, axis=None) / problem.limit_units
 
-    def _constraints(self) -> tuple[Array, float, Array]:
-        """The rows of `_room` as functions of (c / unit, slacks); the unit; and the Hessian.
+    def limits(self, bounds: Bounds) -> Array:
+        """(2, quantities): the low and high of each of those."""
+        problem, pairs = self._problem, [(bounds.low, bounds.high)]
+        if problem.rate is not None:
+            pairs.append((-problem.rate, problem.rate))
+        if problem.soft is not None:
+            pairs.append((problem.soft.low, problem.soft.high))
+        steps = [
+            np.array(pair)[:, None].repeat(problem.horizon, 1).reshape(2, -1) for pair in pairs
+        ]
+        return np.concatenate(steps, 1) / problem.limit_units
+
+    def constraints(self) -> tuple[Array, float, Array]:
+        """Those quantities as functions of (c / unit, slacks); the unit; and the Hessian.
 
         The unit gives the inputs' rows a length near 1, which the solver's tolerances assume.
         """

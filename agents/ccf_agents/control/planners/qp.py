@@ -26,7 +26,7 @@ class QPPlanner:
             np.broadcast_to(each, (problem.horizon, *each.shape))
             for each in (F, self._regulator.K, self._regulator.root)
         )
-        self._qp = CondensedQP(problem, condense(*steps), problem.cost_scale(cost.W))
+        self.programme = CondensedQP(problem, condense(*steps), problem.cost_scale(cost.W))
         self._nominal = self._any_trajectory(cost)
         self._default = self._best_from_nominal(cost.centre[None])
 
@@ -38,11 +38,14 @@ class QPPlanner:
         reference: Array | None = None,
     ) -> Plan:
         size = self._problem.size
-        best = self._default if reference is None else self._best_from_nominal(reference)
-        best = best + self._qp.response(latent - best[0, :size])
-        trajectory, solved = self._qp.constrain(best, bounds)
+        trajectory, solved = self.programme.constrain(self.unlimited(latent, reference), bounds)
         action = bounds.clip(trajectory[0, size:], bounds.last, self._problem.rate)
         return Plan(trajectory, action, solved, 0 if previous is None else previous.age + 1)
+
+    def unlimited(self, latent: Array, reference: Array | None) -> Array:
+        """The best trajectory without limits."""
+        best = self._default if reference is None else self._best_from_nominal(reference)
+        return best + self.programme.response(latent - best[0, : self._problem.size])
 
     def _any_trajectory(self, cost: QuadraticCost) -> Array:
         """A bounded solution of the dynamics, of which every other is a linear change."""
@@ -61,4 +64,4 @@ class QPPlanner:
         drift = problem.step(reference[-1]) - reference[-1, :size]
         gradient = errors @ self._W
         gradient[-1, :size] = self._regulator.P @ errors[-1, :size] + self._drift_slope @ drift
-        return self._nominal + self._qp.descent(gradient)
+        return self._nominal + self.programme.descent(gradient)

@@ -23,6 +23,7 @@ from ccf_agents.data.importing.streams import merge_streams
 from ccf_agents.data.importing.timing import order_rows
 from ccf_agents.data.minari_format import read_minari
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.data.run_log import read_run
 from ccf_agents.data.spool import spill
 from ccf_agents.storage import PathLike
 
@@ -44,7 +45,7 @@ def import_recordings(
     Args:
         sources: Videos, TIFF stacks or folders of frames, each with its log; logs alone (text,
             spreadsheets, MAT); npz files; Minari datasets, as a folder or "minari:ID";
-            rollouts files.
+            rollouts files, and the logs of live runs that were killed.
         scratch: The folder for temporary files of frames. Default: the system's.
         settings: The fields of `ImportSettings`, such as inputs=["force"].
     """
@@ -84,6 +85,9 @@ def _read(
         return partial(reduce, Rollouts.load(source.path), settings, scratch, notes)
     filmed, frames = source.frames is not None, None
     with _naming(source.path):
+        if source.kind == "run":
+            notes.append("read the log of a live run that did not finish")
+            return partial(reduce, read_run(source.path), settings, scratch, notes)
         if source.kind == "minari":
             return partial(
                 reduce, read_minari(source.path, scratch, notes), settings, scratch, notes

@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 from ccf_agents.data.importing.pictures import is_tiff, picture_files
 from ccf_agents.data.importing.video import is_video
 from ccf_agents.data.minari_format import dataset_folder, is_dataset
+from ccf_agents.data.run_log import unfinished_run
 from ccf_agents.data.wording import counted
 from ccf_agents.storage import PathLike
 
-Kind = Literal["log", "frames", "npz", "minari", "rollouts"]
+Kind = Literal["log", "frames", "npz", "minari", "rollouts", "run"]
 
 
 class Source(NamedTuple):
@@ -27,7 +28,7 @@ def find_sources(names: Sequence[PathLike]) -> list[Source]:
     """Pair videos with logs: by name if every one has a namesake, else in the order given."""
     if not names:
         raise ValueError("name at least one video and its log, or a log, npz or Minari dataset")
-    found = [Source(_kind(path), path) for path in map(dataset_folder, names)]
+    found = [_source(path) for path in map(dataset_folder, names)]
     videos = [source.path for source in found if source.kind == "frames"]
     if not videos:
         return found
@@ -47,9 +48,15 @@ def find_sources(names: Sequence[PathLike]) -> list[Source]:
 def files_read(names: Sequence[PathLike]) -> Iterator[Path]:
     """Yield every file that importing these reads, with the logs that are found unnamed."""
     for source in find_sources(names):
-        yield from source.path.glob("data/**/*") if source.kind == "minari" else [source.path]
+        within = {"minari": "data/**/*", "run": "*"}.get(source.kind)
+        yield from source.path.glob(within) if within else [source.path]
         if source.frames:
             yield from picture_files(source.frames) if source.frames.is_dir() else [source.frames]
+
+
+def _source(path: Path) -> Source:
+    run = unfinished_run(path)
+    return Source(_kind(path), path) if run is None else Source("run", run)
 
 
 def _kind(path: Path) -> Kind:

@@ -62,7 +62,7 @@ class Video:
                         0.0 if count else float((stream.start_time or 0) * stream.time_base)
                     )
                 self._stamps.append(stamp)
-                yield _upright(frame)
+                yield upright(frame)
 
     def times(self) -> tuple[NDArray[np.intp], Floats]:
         """Return which frames to use, and their seconds from the video's start, increasing."""
@@ -152,7 +152,7 @@ def _open(path: Path) -> Iterator[Any]:
         raise ValueError(f"it cannot be read as a video: {error.strerror}") from error
 
 
-def _upright(frame: Any) -> NDArray[Any]:
+def upright(frame: Any) -> NDArray[Any]:
     """The display matrix takes the pixel (x, y) to (ax + cy, bx + dy), and so may mirror."""
     deep = frame.format.components[0].bits > 8
     picture: NDArray[Any] = frame.to_ndarray(format="rgb48le" if deep else "rgb24")

@@ -1,0 +1,67 @@
+"""The agent that `ccf run` and `ccf export` make from their flags."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ccf_agents.control.agent import MPCAgent
+    from ccf_agents.model.world_model import WorldModel
+
+
+@dataclass(frozen=True)
+class Controller:
+    """The controller."""
+
+    goal: tuple[str, ...] = ()
+    """A picture from the camera of where to hold the plant, or the signals' values there."""
+    crop: tuple[int, int, int, int] | None = None
+    """Left, top, width and height in the camera's pixels, as the recording was imported."""
+    latency: float = 0.0
+    """Seconds by which the live loop is slower than the recording was."""
+    safe: tuple[float, ...] = ()
+    """The safe inputs, in the log's units. Default: the nearest to 0 that were logged."""
+    limits: tuple[float, float] | None = None
+    """The lowest and the highest input. Default: those logged."""
+    rate_limit: tuple[float, ...] = ()
+    """The largest change of each input in a step."""
+    effort: float = 0.01
+    """Towards a goal, the cost of input against that of error. More is gentler."""
+    horizon: int = 20
+    """Steps planned ahead."""
+
+    @property
+    def goal_file(self) -> Path | None:
+        return Path(self.goal[0]) if len(self.goal) == 1 and Path(self.goal[0]).exists() else None
+
+    def agent(self, model: "WorldModel", **more: Any) -> "MPCAgent":
+        from ccf_agents.control.agent import MPCAgent
+
+        agent = MPCAgent(
+            model,
+            latency=self.latency,
+            safe_action=self.safe or None,
+            action_bounds=self.limits,
+            rate_limit=self.rate_limit or None,
+            effort=self.effort,
+            horizon=self.horizon,
+            **more,
+        )
+        if self.goal:
+            agent.set_goal(self._goal(tuple(model.observation_shape)))
+        return agent
+
+    def _goal(self, shape: tuple[int, ...]) -> Any:
+        from PIL import Image, ImageOps
+
+        from ccf_agents.live.cameras import as_observation
+
+        if len(shape) == 1:
+            try:
+                return as_observation([float(text) for text in self.goal], shape, None)
+            except ValueError as error:
+                raise ValueError(f"--goal takes the signals' values: {error}") from None
+        if len(self.goal) > 1:
+            raise ValueError("the model observes pictures, so --goal takes one picture's file")
+        with Image.open(self.goal[0]) as file:
+            return as_observation(ImageOps.exif_transpose(file).convert("RGB"), shape, self.crop)

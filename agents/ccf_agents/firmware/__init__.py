@@ -1,0 +1,1 @@
+"""A controller for a microcontroller: C source, and the same steps in Python."""

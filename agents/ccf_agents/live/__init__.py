@@ -1,0 +1,1 @@
+"""The agent on a real rig: devices, the clock, and what stops the plant when something fails."""
