@@ -68,23 +68,22 @@ def test_a_chain_whose_jump_is_faint_goes_on_to_where_its_errors_are_least():
         assert fit(rollouts, seed=1, settings=QUICK).orders == (4,)
 
 
-def swinging(seed, cubic=0.0, smooth=False):
-    rng = np.random.default_rng(seed)
-    u = rng.normal(size=6000)
-    u = 3 * lfilter(*butter(10, 0.4), u) if smooth else u
-    y = np.zeros(len(u) + 1)
-    for t in range(1, len(u)):
-        y[t + 1] = 1.87 * y[t] - 0.95 * y[t - 1] - cubic * y[t] ** 3 + 0.02 * u[t]
-    return observed([y + (0.005 if smooth else 1e-4) * rng.normal(size=len(y))], [u])
+def swinging(pull, inputs, noise, rng):
+    y = np.zeros(len(inputs) + 1)
+    for t in range(1, len(inputs)):
+        y[t + 1] = 1.95 * y[t] - 0.95 * y[t - 1] - pull(y[t]) + 0.02 * inputs[t]
+    return observed([y + noise * rng.normal(size=len(y))], [inputs])
 
 
 def test_smooth_inputs_make_no_delay():
-    rollouts = swinging(0, cubic=0.01, smooth=True)
+    rng = np.random.default_rng(0)
+    inputs = 3 * lfilter(*butter(10, 0.4), rng.normal(size=6000))
+    rollouts = swinging(lambda y: 0.08 * np.sin(y), inputs, 0.005, rng)
     assert fit(rollouts, 2, dynamics="nonlinear", view="position", settings=QUICK).delay == 0
 
 
-def test_a_slight_bend_in_a_measured_signal_is_worth_a_nonlinear_model():
-    linear, bent = (
-        fit(swinging(0, cubic), 2, view="position", dynamics="auto") for cubic in (0, 0.008)
-    )
-    assert (linear.is_linear, bent.is_linear) == (True, False)
+@pytest.mark.parametrize("cubic", [0, 0.008])
+def test_a_slight_bend_in_a_measured_signal_is_worth_a_nonlinear_model(cubic):
+    rng = np.random.default_rng(0)
+    rollouts = swinging(lambda y: 0.08 * y + cubic * y**3, rng.normal(size=6000), 1e-4, rng)
+    assert fit(rollouts, 2, view="position", dynamics="auto").is_linear == (cubic == 0)

@@ -1,6 +1,6 @@
 """What the agent carries from one step to the next, and reports about each."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ class Past(NamedTuple):
     loop: Record | None = None
     faults: int = 0  # steps in a row whose status calls for the safe action
     ramped: int = 0  # how many of those went towards it
+    waited: float = 0.0  # the share of a step by which the next frame is older than the latency
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -49,3 +50,8 @@ class Memory:
     def safe(self) -> bool:
         """Whether the action is the safe one, or on its way there, and not the plan's."""
         return self.past.ramped > 0
+
+
+def with_wait(memory: Memory, steps: float) -> Memory:
+    """For a next frame that arrived so long before it is used. More than a step counts as one."""
+    return replace(memory, past=memory.past._replace(waited=min(max(steps, 0.0), 1.0)))

@@ -51,11 +51,13 @@ class Stepper:
         self._loop = LoopCheck(problem, model.sensor, spread)
         self._safe_when = {Status(name) for name in settings.safe_when}
         self.latency = Latency.of(settings.latency, getattr(model, "dt", None))
+        self._before = (problem.bounds.last,) * (self.latency.depth + 1)  # A frame may wait a step.
         self.safe_action = safe_action(problem, settings)
 
     def step(self, frame: NDArray[Any], reading: Reading, aim: Aim, old: Memory | None) -> Memory:
         problem, goal, past = self._problem, aim.goal, old.past if old else Past()
-        sent = (old.action, *past.earlier) if old else (problem.bounds.last,) * self.latency.depth
+        latency = Latency(self.latency.steps + past.waited) if past.waited else self.latency
+        sent = (old.action, *past.earlier) if old else self._before
         goal_steps = old.goal_steps + 1 if old is not None and old.goal is goal else 0
         reference = None if goal is None else goal.remaining(goal_steps)
         reading, fault = self._look(frame, reading, goal, past)
@@ -69,7 +71,7 @@ class Stepper:
             belief, previous, stillness = None, None, None
         else:
             belief, previous, stillness = old.belief, old.plan, past.stillness
-        acted = self.latency.shown(sent)
+        acted = latency.shown(sent)
         before, (belief, innovation) = belief, self._estimator.update(belief, acted, outputs)
         if old and innovation and self._is_hidden(frame, reading, innovation, old):
             fault = Status.COVERED
@@ -85,7 +87,7 @@ class Stepper:
             )
             fault = Status.FROZEN if stillness.frozen else None
 
-        latent = self.latency.present(problem, shown, disturbance, sent)
+        latent = latency.present(problem, shown, disturbance, sent)
         plan, action = self._act(latent, disturbance, sent[0], previous, reference)
         if plan.solved and len(doubts := self._estimator.doubts(belief, plan.age + 1)):
             # At the bounds, acting as if unseen speeds were their mean does worse than waiting.

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,10 +27,13 @@ _DEVICE = re.compile(r"(v4l2|avfoundation|dshow):(.+)")
 
 
 @contextmanager
-def opened_camera(camera: Camera) -> Iterator[Callable[[], Any]]:
-    """A function that at once returns the newest frame, or None if none came since the last."""
+def opened_camera(camera: Camera) -> Iterator[Callable[[], tuple[Any, float]]]:
+    """A function that at once returns the newest frame, and the seconds since it arrived.
+
+    The frame is None if none came since the last call.
+    """
     if callable(camera):
-        yield camera
+        yield lambda: (camera(), 0.0)
     elif isinstance(camera, str | Path):
         with _Newest(_decoded(str(camera)), upright) as newest:
             yield newest
@@ -74,17 +78,18 @@ class _Newest:
 
     def __init__(self, frames: Iterator[Any], convert: Callable[[Any], Any]) -> None:
         self._frames, self._convert = frames, convert
-        self._slot: list[Any] = []
+        self._slot: list[tuple[Any, float]] = []
         self._failure: Exception | None = None
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._read, name="camera", daemon=True)
 
-    def __call__(self) -> Any:
+    def __call__(self) -> tuple[Any, float]:
         if self._slot:
-            return self._convert(self._slot.pop())
+            (frame, arrived), now = self._slot.pop(), time.monotonic()
+            return self._convert(frame), now - arrived
         if self._failure is not None:
             raise self._failure
-        return None
+        return None, 0.0
 
     def __enter__(self) -> "_Newest":
         self._thread.start()
@@ -97,7 +102,7 @@ class _Newest:
     def _read(self) -> None:
         try:
             for frame in self._frames:
-                self._slot[:] = [frame]
+                self._slot[:] = [(frame, time.monotonic())]
                 if self._stop.is_set():
                     return
             raise ConnectionError("the camera's frames have ended")

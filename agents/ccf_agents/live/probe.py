@@ -34,19 +34,24 @@ def probe_inputs(model: WorldModel, bounds: tuple[Array, Array], rest: Array, si
     return np.asarray(np.clip(rest, low + reach, high - reach) + reach * flips)
 
 
-def estimate_latency(model: WorldModel, outputs: Array, actions: Array, before: Array) -> float:
-    """The seconds with which the filter predicts best. Action t followed outputs t, or NaN."""
+def estimate_latency(
+    model: WorldModel, outputs: Array, waits: Array, actions: Array, before: Array
+) -> float:
+    """The seconds with which the filter predicts best, apart from each frame's wait, in steps.
+
+    Action t followed outputs t, which are NaN if there was no frame.
+    """
     assert model.dt is not None
     estimator = Estimator(planning_problem(model, ControlSettings()), model.sensor)
     longest = int(min(max(_LONGEST / model.dt, 4), len(actions) // 3, MOST_STEPS))
-    history, spread = [*actions[::-1], *[before] * (longest + 3)], output_spread(model)
+    history, spread = [*actions[::-1], *[before] * (longest + 4)], output_spread(model)
     unknown = len(model.angles) + 2  # The first predictions are of no use.
 
     @cache
     def error(steps: float) -> float:
-        latency, belief, squares = Latency(steps), None, []
+        belief, squares = None, []
         for t, seen in enumerate(outputs):
-            acted = latency.shown(history[len(actions) - t :])
+            acted = Latency(steps + waits[t]).shown(history[len(actions) - t :])
             belief, innovation = estimator.update(belief, acted, seen)
             if innovation is not None and t >= unknown:
                 squares.append(np.mean((innovation.error / spread) ** 2))

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from ccf_agents.control.agent import MPCAgent, with_latency
 from ccf_agents.control.exposure import Reading, under_own_light
 from ccf_agents.control.interface import inspect, planning_problem, safe_action
-from ccf_agents.control.memory import Memory
+from ccf_agents.control.memory import Memory, with_wait
 from ccf_agents.control.settings import check_number
 from ccf_agents.control.status import BLIND, Status
 from ccf_agents.data.journal import journal_folder
@@ -104,8 +104,9 @@ def run_live(
     with suppress(KeyboardInterrupt), ExitStack() as last, ExitStack() as stack:
         grab = stack.enter_context(opened_camera(camera))
 
-        def look() -> NDArray[Any] | None:
-            return None if (frame := grab()) is None else as_observation(frame, shape, crop)
+        def look() -> tuple[NDArray[Any] | None, float]:
+            frame, waited = grab()
+            return None if frame is None else as_observation(frame, shape, crop), waited
 
         send = stack.enter_context(opened_actuator(actuator, baud, timeout))
         stack.enter_context(threadpool_limits(1))
@@ -155,9 +156,11 @@ class _Loop:
         wanted = probe_inputs(model, (problem.low, problem.high), self.safe, size)
         actions, last = np.tile(self.safe, (len(wanted), 1)), self.safe
         outputs = np.full((len(wanted), len(model.sensor.C)), np.nan)
-        for step, _, frame in ticks(self._look, self._dt, len(wanted), self._timeout):
+        waits = np.zeros(len(wanted))
+        for step, _, frame, waited in ticks(self._look, self._dt, len(wanted), self._timeout):
             actions[step:] = last = problem.bounds.clip(wanted[step], last, problem.rate)
             guard.send(last)
+            waits[step:] = waited
             if frame is not None:
                 seen, novelty = inspect(model, frame[None])
                 outputs[step] = under_own_light(model, frame, Reading(seen[0], novelty[0])).outputs
@@ -165,19 +168,21 @@ class _Loop:
                     self.log.add(step, frame, last)
         guard.hold()
         self._first_logged = len(wanted) + 1
-        return estimate_latency(model, outputs, actions, self.safe)
+        return estimate_latency(model, outputs, waits, actions, self.safe)
 
     def control(
         self, guard: Guard, steps: float, dither: float, on_step: Callable[[LiveRun], object] | None
     ) -> None:
         agent, run, problem, rng = self.agent, self._run, self._problem, np.random.default_rng(0)
-        state, action, took = None, self.safe, 0.0
-        for step, deadline, frame in ticks(self._look, self._dt, steps, self._timeout):
+        state: tuple[Memory, ...] | None = None
+        action, took = self.safe, 0.0
+        for step, deadline, frame, waited in ticks(self._look, self._dt, steps, self._timeout):
             skipped = step - run.steps
             if state is not None and skipped * took < _CAUGHT_UP * self._dt:
                 for _ in range(skipped):
                     state = agent.applied(agent.predict(self._nothing, state)[1], action)
             began, before = time.thread_time(), action
+            state = state and (with_wait(state[0], waited),)
             _, state = agent.predict(self._nothing if frame is None else frame, state)
             action, took = state[0].action, time.thread_time() - began
             if dither and not state[0].safe:

@@ -15,6 +15,7 @@ _COMMANDS = {
     "run": Command("run", "Run the control benchmark against Stable-Baselines3."),
     "report": Command("report", "Turn its results into a page and Markdown tables."),
     "speed": Command("speed", "Time fitting and control beside their peers."),
+    "live": Command("live", "Faults, latency, real time and exported C, on a simulated rig."),
     "import": Command("importing", "Time the import of a long CSV log."),
 }
 

@@ -63,18 +63,18 @@ class EnvRow:
         return f"{self._plant} {agent}{data} episodes={self.episodes} seed={seed}"
 
     def _told(self, seed: int) -> Scores:
-        world = _seeded(self.world, seed)
+        world = seeded(self.world, seed)
         rollouts = replace(collect(world.make(), TRANSITIONS, seed), states=None)
         model, scores = timed_fit(rollouts, **world.fit_arguments(), seed=seed)
         return scores | self._cost(world, MPCAgent(model))
 
     def _learned(self, seed: int) -> Scores:
-        world = _seeded(self.world, seed)
+        world = seeded(self.world, seed)
         learned, scores = learn_from_env(world.make(), TRANSITIONS, seed=seed)
         return scores | self._cost(world, learned.agent)
 
     def _oracle(self, seed: int) -> Scores:
-        world = _seeded(self.world, seed)
+        world = seeded(self.world, seed)
         env = world.make("pixels" if "view" in world.options else "state")
         return {"cost": float(episode_costs(env, world.oracle(env), self.episodes).mean())}
 
@@ -101,11 +101,11 @@ def own_network(seed: int) -> Scores:
             *(nn.Conv2d(32, 32, 4, stride=2), nn.ReLU()),
             nn.Flatten(),
         )
-    env, settings = _seeded(World("CCF-Linear-n2d2-v0"), seed).make(), FitSettings(encoder=network)
+    env, settings = seeded(World("CCF-Linear-n2d2-v0"), seed).make(), FitSettings(encoder=network)
     learned, scores = learn_from_env(env, TRANSITIONS, seed=seed, settings=settings)
     # With a wrong order or view no latent stands for a true coordinate.
     return scores | {"mcc": score_model(env, learned.model).mcc or 0.0}
 
 
-def _seeded(world: World, seed: int) -> World:
+def seeded(world: World, seed: int) -> World:
     return world if world.id == PENDULUM else World(world.id, world.options | {"system_seed": seed})

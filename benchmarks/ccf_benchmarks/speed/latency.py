@@ -19,6 +19,7 @@ from ccf_benchmarks.sweep.worlds import World
 LINEAR, NONLINEAR = "CCF-Linear-n3d2-v0", "CCF-Nonlinear-n3d2-v0"
 HORIZON = 20
 LINEAR_MS, NONLINEAR_MS = 1, 20
+NONLINEAR_TIMES_POLICY = 4
 TIMES_DO_MPC = 10
 
 
@@ -39,6 +40,10 @@ def measure_linear(episodes: int = 40, env_id: str = LINEAR) -> Iterator[Row]:
 def measure_nonlinear(episodes: int = 20) -> Iterator[Row]:
     ours = _ours(World(NONLINEAR), episodes)
     yield from _rows(f"nonlinear MPC, horizon {HORIZON}", ours, NONLINEAR_MS)
+    policy = float(np.median(_forward_passes(World(NONLINEAR).make(), len(ours))))
+    yield Row("peer: a forward pass of SB3's CnnPolicy, median", policy, "ms")
+    ratio = float(np.percentile(ours, 99)) / policy
+    yield Row("our p99 over it", ratio, "times", at_most=NONLINEAR_TIMES_POLICY)
 
 
 def _rows(what: str, milliseconds: Array, target: float | None = None) -> Iterator[Row]:

@@ -1,8 +1,13 @@
-"""The most memory that this process has held."""
+"""The memory that this process holds."""
 
 import re
 import sys
 from pathlib import Path
+
+
+def resident_bytes() -> int:
+    """Now. It needs Linux."""
+    return 1024 * int(re.findall(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def peak_bytes() -> int:

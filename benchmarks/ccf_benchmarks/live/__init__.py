@@ -1,0 +1,1 @@
+"""`ccf-bench live`: the agent on a simulated rig, its checks of health, and its C twin."""
