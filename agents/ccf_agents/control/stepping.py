@@ -47,7 +47,8 @@ class Stepper:
         self._float32_bounds = _inner_float32(problem)
         disturbed, spread = settings.disturbance_chance > 0, output_spread(model)
         self._estimator = Estimator(problem, model.sensor, disturbed=disturbed)
-        self._stillness = StillnessCheck(problem, model.sensor, spread)
+        pictures = len(model.observation_shape) == 3
+        self._stillness = StillnessCheck(problem, model.sensor, spread, pictures)
         self._loop = LoopCheck(problem, model.sensor, spread)
         self._safe_when = {Status(name) for name in settings.safe_when}
         self.latency = Latency.of(settings.latency, getattr(model, "dt", None))
