@@ -1,6 +1,7 @@
 """`ccf-bench speed` measures the right things. No test here depends on how long they take."""
 
 import json
+import shutil
 from importlib.util import find_spec
 
 import numpy as np
@@ -71,3 +72,13 @@ def test_the_import_is_measured_at_two_sizes(tmp_path):
     main(["import", "--megabytes", "0.01", "--rounds", "1", "--page", str(page)])
     assert "| import 0.01 MB of CSV |" in page.read_text()
     assert "| import 0.1 MB of CSV |" in page.read_text()
+
+
+@pytest.mark.skipif(shutil.which("cc") is None, reason="needs a C compiler")
+def test_the_live_benchmark_fills_its_table(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("<!-- live envs --><!-- /live envs -->")
+    flags = ["--out", str(tmp_path / "live.json"), "--page", str(page)]
+    main(["live", "--parts", "envs", "--rows", "Linear-n1d1", *flags])
+    assert "| healthy steps, on 1 env | 1,000 steps |" in page.read_text()
+    assert "MISSED" not in page.read_text()

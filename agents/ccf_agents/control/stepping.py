@@ -190,7 +190,8 @@ class Stepper:
         if status not in self._safe_when:
             return 0, 0
         bridged = status in (Status.BAD_FRAME, Status.BLANK, Status.COVERED) and not past.ramped
-        waits = bridged and past.faults < self._settings.patience
+        has_seen = past.stillness is not None
+        waits = bridged and has_seen and past.faults < self._settings.patience
         return past.faults + 1, 0 if waits else past.ramped + 1
 
     def _towards_safety(self, last: Array, ramped: int) -> Array:

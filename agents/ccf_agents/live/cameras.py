@@ -16,6 +16,7 @@ from ccf_agents.data.arrays import as_observations, in_layout
 from ccf_agents.data.importing.frames import prepare
 from ccf_agents.data.importing.settings import ImportSettings
 from ccf_agents.data.importing.video import upright
+from ccf_agents.data.wording import counted
 from ccf_agents.extras import import_extra
 
 Camera = str | Path | Iterable[Any] | Callable[[], Any]
@@ -52,7 +53,7 @@ def as_observation(frame: Any, shape: tuple[int, ...], crop: Crop | None) -> NDA
         signals = np.array(frame, dtype=np.float64).ravel()
         if signals.shape != shape:
             raise ValueError(
-                f"the model observes {shape[0]} signals, and got {signals.size} values"
+                f"the model observes {counted(shape[0], 'signal')}, and got {signals.size}"
             )
         return signals
     given = in_layout(np.asarray(frame), shape)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from ccf_agents.data.wording import counted
 from ccf_benchmarks.ledger import Ledger
 from ccf_benchmarks.live.on_the_envs import WORLDS, alarms_and_export
 from ccf_benchmarks.live.on_the_rig import faults_and_errors, in_real_time
@@ -26,7 +27,11 @@ def rig_rows(ledger: Ledger, seeds: range) -> Iterator[Row]:
 def env_rows(ledger: Ledger, labels: Sequence[str]) -> Iterator[Row]:
     results = [ledger.get(label, partial(alarms_and_export, WORLDS[label])) for label in labels]
     alarms = sum((Counter(each["alarms"]) for each in results), Counter[str]())
-    yield Row(f"healthy steps, on {len(results)} envs", sum(r["steps"] for r in results), "steps")
+    yield Row(
+        f"healthy steps, on {counted(len(results), 'env')}",
+        sum(r["steps"] for r in results),
+        "steps",
+    )
     yield Row(f"not ok{_listed(alarms)}", alarms.total(), "steps")
     rate = max(1000 * sum(each["alarms"].values()) / each["steps"] for each in results)
     yield Row("on the worst env", rate, "in 1,000", 1)

@@ -11,12 +11,12 @@ from ccf_agents.core.dynamics import Sensor
 
 _DEVIATIONS = 5.0  # Of the encoder's error: a smaller change is no motion.
 _WINDOW = 8  # Steps. A longer free run of an unstable plant would leave any true rest.
-# The steps of stillness, and the motion missed as a share of the spread, that make a fault. No
-# camera repeats a picture to the last bit. But dry friction can hold a real plant still, and an
-# encoder's count with it.
-_SAME_PICTURE = 2, 0.03
-_SAME_SIGNALS = 2, 0.2
-_NOISY = 4, 0.4
+# The steps of stillness, and the motion missed in those deviations plus shares of the spread, that
+# make a fault. No camera repeats a picture to the last bit. But dry friction can hold a real plant
+# still, and an encoder's count with it.
+_SAME_PICTURE = 2, 2.0, 0.03
+_SAME_SIGNALS = 2, 10.0, 0.2
+_NOISY = 4, 10.0, 0.4
 
 
 class Stillness(NamedTuple):
@@ -35,8 +35,8 @@ class StillnessCheck:
         self._noise = _DEVIATIONS * np.sqrt(sensor.noise.diagonal()) + 1e-9 * spread
         same = _SAME_PICTURE if pictures else _SAME_SIGNALS
         self._needed = {
-            identical: (steps, 2 * self._noise + share * spread)
-            for identical, (steps, share) in ((True, same), (False, _NOISY))
+            identical: (steps, deviations / _DEVIATIONS * self._noise + share * spread)
+            for identical, (steps, deviations, share) in ((True, same), (False, _NOISY))
         }
 
     def has_ended(self, old: Stillness, outputs: Array, repeated: bool) -> bool:
