@@ -171,3 +171,48 @@ def test_a_count_that_friction_holds_for_a_moment_is_no_fault():
         (force,), state = agent.predict([round(level, 3)], state)
         level += 0.1 * np.sign(force - level) * max(abs(force - level) - 0.1, 0)
     assert (agent.counts["frozen"], level) == (0, pytest.approx(0.05, abs=0.005))
+
+
+@pytest.mark.parametrize("dropped", [range(1, 100, 3), range(10, 100, 10)])
+def test_missing_frames_do_not_hide_a_frozen_sensor(dropped):
+    def see(step, _):
+        return np.array([np.nan if step in dropped else 1.0, 0.0])
+
+    statuses, actions, _ = loop(MPCAgent(spring()), 100, see)
+    assert set(statuses[10:]) == {"frozen", "bad_frame"}
+    assert not actions[20:].any()
+
+
+def motor(noise=0.003):
+    return MPCAgent(stand_in(linear([[1.0]], [[0.1]]), np.eye(1), 1, noise=noise))
+
+
+def test_a_plant_that_was_held_is_tried_again_for_a_new_goal():
+    agent, state, position = motor(), None, 0.0
+    agent.set_goal([0.5])
+    for _ in range(30):
+        _, state = agent.predict([position], state)
+    assert state[0].status == "frozen"
+    agent.set_goal([0.4])
+    for _ in range(30):
+        action, state = agent.predict([position], state)
+        position += 0.1 * action[0]
+    assert position == pytest.approx(0.4, abs=0.01)
+
+
+@pytest.mark.parametrize("stuck", [False, True])
+def test_winding_through_a_dead_band_is_no_fault_but_winding_up_is(stuck):
+    agent, state, position, largest = motor(), None, 0.5, 0
+    agent.set_goal([0.504])
+    for _ in range(3000):
+        (force,), state = agent.predict([round(position, 2)], state)
+        position += 0.1 * np.sign(force) * max(abs(force) - 0.25, 0) * (not stuck)
+        largest = max(largest, abs(force))
+    assert (agent.counts["frozen"] > 0, largest < 0.8) == (stuck, True)
+
+
+@pytest.mark.parametrize("safe", [0.6, -2.0])
+def test_the_rate_limit_holds_on_leaving_the_safe_action(safe):
+    _, actions, latents = loop(MPCAgent(spring(), safe_action=safe, rate_limit=0.25), 60)
+    assert np.abs(np.diff(actions, prepend=safe)).max() <= 0.25 + 1e-6
+    assert np.abs(latents[-1]).max() < 0.01

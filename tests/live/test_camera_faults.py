@@ -1,5 +1,7 @@
 """The agent on a filmed cart, in simulated time."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -19,7 +21,7 @@ from ccf_benchmarks.live.trials import FAULTS, dimming, trial
 )
 def test_a_fault_is_named_made_safe_and_recovered_from(cart, fault, status, noise):
     found = trial(cart, Rig(cart.dt, noise=noise), 6, FAULTS[fault], range(3, 30), safe_action=0.1)
-    assert set(found.statuses[6 if fault == "frozen" else 3 : 30]) == {status}
+    assert set(found.statuses[7 if fault == "frozen" else 3 : 30]) == {status}
     assert found.actions[20:30] == pytest.approx(0.1)
     assert set(found.statuses[30:]) == {"ok"}
     assert found.error < 0.3
@@ -45,3 +47,15 @@ def test_latency_is_allowed_for_or_else_noticed(cart, latency):
     assert (set(told.statuses), told.error) == ({"ok"}, pytest.approx(0, abs=0.3))
     assert untold.error > 3
     assert np.mean(np.array(untold.statuses[-60:]) == "ok") < 0.1
+
+
+def test_a_passing_hand_does_not_leave_a_tinted_scene_covered(cart):
+    steps = itertools.count()
+
+    def tinted(picture, _):
+        step = next(steps)
+        picture[..., 2] = np.minimum(picture[..., 2] + 0.33 * min(step, 40), 255)
+        return FAULTS["half covered"](picture, _) if step == 150 else picture
+
+    statuses = trial(cart, Rig(cart.dt), 9, tinted, range(180)).statuses
+    assert statuses[149:152] == ["unfamiliar", "covered", "unfamiliar"]

@@ -8,10 +8,12 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from ccf_agents import FitSettings, MPCAgent, collect, export_c, fit, judge, shrink
 from ccf_benchmarks.live.compiled_c import STRICT, CompiledC
 from ccf_benchmarks.live.rig import Rig
+from plants import observed
 
 needs_cc = pytest.mark.skipif(shutil.which("cc") is None, reason="needs a C compiler")
 
@@ -157,3 +159,10 @@ def test_the_sketch_takes_sound_lines_and_times_out_on_a_mock_board(tmp_path):
     (tmp_path / "board.cpp").write_text(BOARD)
     subprocess.run(["c++", "-I", sketch, "board.cpp", "-o", "board"], cwd=tmp_path, check=True)
     assert subprocess.check_output(tmp_path / "board").split() == b"51 -102 -102 -102 0 255".split()
+
+
+def test_signals_far_from_zero_are_taken_as_they_are(tmp_path):
+    swing = np.random.default_rng(0).uniform(-1, 1, 300)
+    pascals = 101_325.3 + 37 * lfilter([0, 0.2], [1, -0.8], np.append(swing, 0))
+    model = fit(observed([pascals], [swing]), 1, view="position")
+    assert export_c(MPCAgent(model), tmp_path / "controller.c").takes_signals

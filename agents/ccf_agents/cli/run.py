@@ -49,7 +49,7 @@ def run(
     Args:
         model: A file from `ccf learn`.
         camera: /dev/video0; avfoundation:0 on macOS; "dshow:video=NAME" on Windows; a stream's
-            address; or MODULE:FUNCTION that returns the present frame or signals.
+            address; or MODULE:FUNCTION that returns a new frame or signals, or else None.
         actuator: A serial port, which gets a line of the inputs at each step; or MODULE:FUNCTION.
         seconds: Of control. Default: until Ctrl-C.
         log: A new file for the run's rollouts, which `ccf learn` takes, also after a kill.
@@ -95,8 +95,8 @@ def run(
     statuses = ", ".join(f"{count:,} {status}" for status, count in result.counts.most_common())
     steps, missed = counted(result.steps, "step"), counted(result.missed, "missed deadline")
     say(f"Ran {steps}, with {missed}{': ' * bool(statuses)}{statuses}")
-    if log is not None:
-        say(f"Wrote {log}" if log.exists() else "No step was sound enough to log")
+    if log is not None and log.exists():
+        say(f"Wrote {log}")
 
 
 def _device(name: str) -> Any:

@@ -158,7 +158,7 @@ class MPCAgent:
                 self._warn_once(
                     "safe",
                     f"the status has been {memory.status} for {memory.past.faults} steps, so the "
-                    "agent holds its safe action until that changes",
+                    "agent holds its safe action until that changes, or state=None starts anew",
                 )
 
     def _warn_once(self, topic: str, message: str) -> None:

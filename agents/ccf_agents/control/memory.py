@@ -19,7 +19,8 @@ class Past(NamedTuple):
 
     steps: int = 0
     earlier: tuple[Array, ...] = ()  # the actions before the last, newest first
-    frame: NDArray[Any] | None = None  # the last
+    frame: NDArray[Any] | None = None  # the last that was used
+    novelty: float = 0.0  # of that one
     scene: NDArray[Any] | None = None  # the last familiar one
     stillness: Stillness | None = None
     loop: Record | None = None

@@ -23,6 +23,7 @@ from ccf_agents.core.arrays import Array
 
 _METERED = 4  # While the light has not changed, it is measured once in so many frames.
 _HIDDEN = 2.0  # A novelty that the plant's own motion does not reach in a step.
+_STILL_HIDDEN = 1.3  # Times the novelty before the cover.
 
 
 class Aim(NamedTuple):
@@ -52,8 +53,8 @@ class Stepper:
         self._loop = LoopCheck(problem, model.sensor, spread)
         self._safe_when = {Status(name) for name in settings.safe_when}
         self.latency = Latency.of(settings.latency, getattr(model, "dt", None))
-        self._before = (problem.bounds.last,) * (self.latency.depth + 1)  # A frame may wait a step.
         self.safe_action = safe_action(problem, settings)
+        self._before = (self.safe_action,) * (self.latency.depth + 1)  # A frame may wait a step.
 
     def step(self, frame: NDArray[Any], reading: Reading, aim: Aim, old: Memory | None) -> Memory:
         problem, goal, past = self._problem, aim.goal, old.past if old else Past()
@@ -68,10 +69,12 @@ class Stepper:
             outputs = outputs - goal.encoder_error
 
         repeated = past.frame is not None and frame.tobytes() == past.frame.tobytes()
-        if old is None or self._recovers(old, reading, fault, repeated):
-            belief, previous, stillness = None, None, None
+        new_aim = old is not None and old.goal_steps > 0 and goal_steps == 0 and goal is not None
+        new_aim &= not (repeated and frame.ndim == 3)  # That is the camera's fault for certain.
+        if old is None or self._recovers(old, reading, fault, repeated, new_aim):
+            belief, previous, stillness, record = None, None, None, None
         else:
-            belief, previous, stillness = old.belief, old.plan, past.stillness
+            belief, previous, stillness, record = old.belief, old.plan, past.stillness, past.loop
         acted = latency.shown(sent)
         before, (belief, innovation) = belief, self._estimator.update(belief, acted, outputs)
         if old and innovation and self._is_hidden(frame, reading, innovation, old):
@@ -95,7 +98,6 @@ class Stepper:
             hedged = [self._act(latent + d, disturbance, sent[0], None, reference) for d in doubts]
             action = _rounded(np.mean([action for _, action in hedged], axis=0))
 
-        record = past.loop
         if innovation is not None:
             steady = goal is None or goal_steps >= len(goal.reference)
             record = self._loop.update(record, outputs, innovation, plan, steady)
@@ -104,7 +106,9 @@ class Stepper:
         if not (aim.sound or fault):
             status = Status.BAD_FRAME
         frame, strange = frame.copy(), reading.novelty > 1
-        scene = past.scene if strange else frame
+        scene, usual = past.scene if strange else frame, reading.novelty
+        if innovation is None:  # The next frame is compared with the last that was used.
+            frame, usual = frame if past.frame is None else past.frame, past.novelty
         return Memory(
             status=status,
             failures=(old.failures if old else 0) + status.failed,
@@ -118,7 +122,9 @@ class Stepper:
             goal=goal,
             goal_steps=goal_steps,
             gain=reading.gain,
-            past=Past(past.steps + 1, sent[:-1], frame, scene, stillness, record, faults, ramped),
+            past=Past(
+                past.steps + 1, sent[:-1], frame, usual, scene, stillness, record, faults, ramped
+            ),
         )
 
     def _look(
@@ -140,17 +146,21 @@ class Stepper:
         if frame.ndim != 3 or reading.novelty <= 1:
             return False
         sudden = old.novelty <= 1 and reading.novelty > _HIDDEN
-        return old.status is Status.COVERED or (sudden and self._loop.missed(innovation))
+        lasts = old.status is Status.COVERED and reading.novelty > _STILL_HIDDEN * old.past.novelty
+        return lasts or (sudden and self._loop.missed(innovation))
 
     def _recovers(
-        self, old: Memory, reading: Reading, fault: Status | None, repeated: bool
+        self, old: Memory, reading: Reading, fault: Status | None, repeated: bool, new_aim: bool
     ) -> bool:
-        """Whether sight returns after so long, or so misled a filter, that it must start anew."""
+        """Whether sight returns after so long, or so misled a filter, that it must start anew.
+
+        A plant that was held may rest under the safe action for ever. A new goal tries it again.
+        """
         stillness = old.past.stillness
         if fault is not None or not np.isfinite(reading.outputs).all():
             return False
         if stillness is not None and stillness.frozen:
-            return self._stillness.has_ended(stillness, reading.outputs, repeated)
+            return new_aim or self._stillness.has_ended(stillness, reading.outputs, repeated)
         return old.safe and old.status.failed
 
     def _act(
@@ -166,13 +176,18 @@ class Stepper:
         if reference is None and self._planner is None:  # a broken goal, and no other aim: stay
             reference = np.concatenate([latent, problem.bounds.last])[None]
         planner = self._planner if reference is None and self._planner else self._goal_planner()
-        last = np.minimum(np.maximum(last, problem.low), problem.high)
-        felt = Bounds(problem.low + disturbance, problem.high + disturbance, last + disturbance)
+        inside = np.minimum(np.maximum(last, problem.low), problem.high)
+        felt = Bounds(problem.low + disturbance, problem.high + disturbance, inside + disturbance)
         plan = planner.plan(latent, felt, previous, reference)
         action = plan.action - disturbance
         if not np.isfinite(action).all():
             plan, action = plan._replace(solved=False), problem.bounds.last
-        return plan, _rounded(self._float32_bounds.clip(action, last, problem.rate))
+        action = self._float32_bounds.clip(action, inside, problem.rate)
+        if problem.rate is not None:  # On the way back from a safe action outside the bounds.
+            returning = (last != inside) & ((self.safe_action - inside) * (last - inside) > 0)
+            towards = np.clip(action, last - problem.rate, last + problem.rate)
+            action = np.where(returning, towards, action)
+        return plan, _rounded(action)
 
     def _status(self, latent: Array, plan: Plan, record: Record | None, novelty: float) -> Status:
         if not plan.solved:

@@ -32,14 +32,9 @@ class ExportedController:
         self._s[-1] = 1
         self.reset()
 
-    @property
-    def idle(self) -> Array:
-        """The input before the first step."""
-        return np.asarray(np.clip(0.0, *self.bounds))
-
     def reset(self) -> None:
-        """Start a run. The goal stays."""
-        self._restart(self.idle)
+        """Start a run, from the safe inputs. The goal stays."""
+        self._restart(self.safe_action)
         self._missing = 0
 
     def set_goal(self, readings: ArrayLike) -> None:
@@ -64,8 +59,8 @@ class ExportedController:
         doubts = m.doubts[self._frames] if self._frames < len(m.doubts) else np.zeros((1, 0))
         wanted = np.mean([self._plan(s + np.pad(d, (0, len(s) - len(d)))) for d in doubts], axis=0)
         last = origin + unit * s[m.past][: len(unit)]
-        action = np.clip(origin + unit * wanted, last - self.rate, last + self.rate)
-        action = np.clip(action, *self.bounds)
+        action = np.clip(origin + unit * wanted, *self.bounds)
+        action = np.clip(action, last - self.rate, last + self.rate)
         s[m.past] = np.append((action - origin) / unit, s[m.past][: -len(unit)])
         self._frames += 1
         return np.asarray(action)

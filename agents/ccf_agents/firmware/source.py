@@ -57,7 +57,7 @@ def _exported(agent: MPCAgent) -> ExportedController:
             f"the plan has {len(matrices.plan):,} limits, and at most {_MOST_LIMITS:,} can be "
             "exported; shorten the horizon"
         )
-    (origin, unit), encoder = matrices.outputs, _affine_encoder(model)
+    (origin, unit), encoder = matrices.outputs, _affine_encoder(model, matrices.outputs)
     sensing = np.eye(len(unit), len(unit) + 1) if encoder is None else encoder
     sensing[:, -1] -= origin
     return ExportedController(
@@ -71,7 +71,7 @@ def _exported(agent: MPCAgent) -> ExportedController:
     )
 
 
-def _affine_encoder(model: WorldModel) -> Array | None:
+def _affine_encoder(model: WorldModel, outputs: tuple[Array, Array]) -> Array | None:
     """M with encode(signals) = M [signals, 1], if there is one."""
     if len(model.observation_shape) != 1:
         return None
@@ -81,7 +81,8 @@ def _affine_encoder(model: WorldModel) -> Array | None:
     trials = np.random.default_rng(0).normal(size=(13, count)) * np.logspace(-6, 6, 13)[:, None]
     trials = np.pad(trials, ((0, 0), (0, 1)), constant_values=1)
     errors = np.abs(model.encode(trials[:, :-1]) - trials @ matrix.T)
-    return matrix if (errors <= 1e-6 * np.abs(trials) @ np.abs(matrix.T)).all() else None
+    allowed = 1e-6 * np.abs(trials) @ np.abs(matrix.T) + 1e-9 * np.abs(outputs).sum(0)
+    return matrix if (errors <= allowed).all() else None
 
 
 def _source(controller: ExportedController, model: WorldModel, prefix: str) -> str:

@@ -77,7 +77,7 @@ def run_live(
     Args:
         agent: With a goal or a cost, on a model that knows its `dt`.
         camera: A device or a stream that FFmpeg opens; or an iterator of frames as they come, of
-            which the newest is used; or a function that returns the present one at once, or None.
+            which the newest is used; or a function that at once returns a new one, or else None.
             For a model of signals, frames are their values.
         actuator: A serial port, or a function that takes an array of the inputs.
         seconds: Of control. None goes on until Ctrl-C.
@@ -124,6 +124,10 @@ def run_live(
             loop.agent = _warm_up(with_latency(agent, run.latency), frame)
         steps = math.inf if seconds is None else np.ceil(seconds / dt - 1e-6)
         loop.control(guard, steps, dither, on_step)
+    if path is not None and not path.exists():
+        warnings.warn(
+            "no two steps in a row were sound and on time, so there is no log", stacklevel=2
+        )
     return run
 
 
@@ -156,9 +160,9 @@ class _Loop:
         wanted = probe_inputs(model, (problem.low, problem.high), self.safe, size)
         actions, last = np.tile(self.safe, (len(wanted), 1)), self.safe
         outputs = np.full((len(wanted), len(model.sensor.C)), np.nan)
-        waits = np.zeros(len(wanted))
+        waits, rate = np.zeros(len(wanted)), np.inf if problem.rate is None else problem.rate
         for step, _, frame, waited in ticks(self._look, self._dt, len(wanted), self._timeout):
-            actions[step:] = last = problem.bounds.clip(wanted[step], last, problem.rate)
+            actions[step:] = last = np.clip(wanted[step], last - rate, last + rate)
             guard.send(last)
             waits[step:] = waited
             if frame is not None:
@@ -185,7 +189,8 @@ class _Loop:
             state = state and (with_wait(state[0], waited),)
             _, state = agent.predict(self._nothing if frame is None else frame, state)
             action, took = state[0].action, time.thread_time() - began
-            if dither and not state[0].safe:
+            inside = (problem.low <= before).all() and (before <= problem.high).all()
+            if dither and inside and not state[0].safe:
                 noise = dither * (problem.high - problem.low) * rng.uniform(-0.5, 0.5, len(action))
                 action = problem.bounds.clip(action + noise, before, problem.rate)
                 state = agent.applied(state, action)

@@ -17,6 +17,7 @@ _WINDOW = 8  # Steps. A longer free run of an unstable plant would leave any tru
 _SAME_PICTURE = 2, 2.0, 0.03
 _SAME_SIGNALS = 2, 10.0, 0.2
 _NOISY = 4, 10.0, 0.4
+_WOUND_UP = 0.6  # Of a half range: more than crossing a dead band takes.
 
 
 class Stillness(NamedTuple):
@@ -24,6 +25,7 @@ class Stillness(NamedTuple):
     latent: Array  # of a free run since then, or since the window began
     disturbance: Array
     origin: Array  # the free run's first latent
+    load: Array  # the disturbance when it began
     steps: int = 0
     identical: bool = True  # whether every observation was the same to the last bit
     frozen: bool = False
@@ -31,7 +33,7 @@ class Stillness(NamedTuple):
 
 class StillnessCheck:
     def __init__(self, problem: Problem, sensor: Sensor, spread: Array, pictures: bool) -> None:
-        self._problem, self._sensor = problem, sensor
+        self._problem, self._sensor, self._pictures = problem, sensor, pictures
         self._noise = _DEVIATIONS * np.sqrt(sensor.noise.diagonal()) + 1e-9 * spread
         same = _SAME_PICTURE if pictures else _SAME_SIGNALS
         self._needed = {
@@ -63,26 +65,27 @@ class StillnessCheck:
         size = self._problem.size
         latent, disturbance = estimate[:size], estimate[size:]
         if old is None or self.has_ended(old, outputs, repeated):
-            return Stillness(outputs, latent, disturbance, latent)
+            return Stillness(outputs, latent, disturbance, latent, disturbance)
         if old.frozen:
             return old
         if repeated and not old.identical:  # Count from the first of the repeated frames.
-            return Stillness(outputs, latent, disturbance, latent, steps=1)
+            return Stillness(outputs, latent, disturbance, latent, disturbance, steps=1)
         steps = old.steps + 1
         free = self._problem.quick.dynamics.step(old.latent, action + old.disturbance)
         least_steps, least_motion = self._needed[repeated]
         C = self._sensor.C
         moved = steps >= least_steps and self._distance(C @ free, C @ old.origin) > least_motion
-        if (frozen := bool(np.any(moved))) or steps % _WINDOW:
-            return Stillness(
-                old.outputs, free, old.disturbance, old.origin, steps, repeated, frozen
-            )
-        # The filter explains a still picture by a disturbance. That is believed only of a live
-        # picture that is where the plan wants it, as it is under a load that changes slowly.
+        wound_up = np.abs(disturbance - old.load) > _WOUND_UP * self._problem.spread[size:]
+        frozen = bool(np.any(moved) or (repeated and steps > _WINDOW and wound_up.any()))
+        if frozen or steps % _WINDOW:
+            return old._replace(latent=free, steps=steps, identical=repeated, frozen=frozen)
+        # The filter explains stillness by a disturbance. That is believed only of a plant that is
+        # where the plan wants it, as under a load that changes slowly, and never of a stuck camera.
         wanted = latent if plan is None else plan.trajectory[-1, :size]
-        if repeated or (self._distance(C @ wanted, C @ latent) > self._noise).any():
+        astray = (self._distance(C @ wanted, C @ latent) > self._noise).any()
+        if astray or (repeated and self._pictures):
             disturbance = old.disturbance
-        return Stillness(old.outputs, latent, disturbance, latent, steps, repeated)
+        return Stillness(old.outputs, latent, disturbance, latent, old.load, steps, repeated)
 
     def _distance(self, first: Array, second: Array) -> Array:
         return np.abs(self._sensor.space.difference(first, second))
