@@ -17,6 +17,8 @@ MAX_SEED = 2**63 - 1
 
 def check_count(name: str, value: object, maximum: int, minimum: int = 1) -> int:
     """Return `value` as an int, refusing all but whole numbers from `minimum` to `maximum`."""
+    if type(value) is int and minimum <= value <= maximum:  # Checked for every frame of a loop.
+        return value
     allowed = f"{name} must be a whole number from {minimum} to {maximum:,}"
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{allowed}, not {value!r}")

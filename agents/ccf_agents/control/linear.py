@@ -101,7 +101,7 @@ def linear_controller(
         doubts=[each for each in doubts if len(each)],
         plan=_affine(plan, width),
         coupling=rows @ rows.T,
-        limits=planner.programme.limits(bounds),
+        limits=problem.limits(bounds),
         goal=np.zeros(steady.shape[1]),
         depth=latency.depth,
         outputs=(shown, spread),

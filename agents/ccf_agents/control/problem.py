@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccf_agents.core.arrays import Array, Mask
+from ccf_agents.core.arrays import Array, Index, Mask
 from ccf_agents.core.dynamics import CompilableDynamics, CompiledDynamics, Dynamics, latent_space
 from ccf_agents.core.equilibria import Equilibria
 from ccf_agents.core.spaces import LatentSpace
@@ -96,6 +96,24 @@ class Problem:
     def quick(self) -> "Problem":
         """The same with compiled dynamics, where there are any: for what is done at every step."""
         return self if self.compiled is None else replace(self, dynamics=self.compiled)
+
+    def limits(self, bounds: Bounds) -> Array:
+        """(2, quantities): the low and high of all that a plan limits, each in its unit."""
+        fixed, order = self._other_limits
+        return np.concatenate([bounds.low, bounds.high, fixed])[order] / self.limit_units
+
+    @cached_property
+    def _other_limits(self) -> tuple[Array, Index]:
+        """Those of rates and latents; and where each of `limits` is, among the bounds and these."""
+        pairs = [(self.low, self.high)]
+        if self.rate is not None:
+            pairs.append((-self.rate, self.rate))
+        if self.soft is not None:
+            pairs.append((self.soft.low, self.soft.high))
+        ends = np.cumsum([2 * len(low) for low, _ in pairs])
+        blocks = np.split(np.arange(ends[-1]), ends[:-1])
+        order = np.hstack([np.tile(block.reshape(2, -1), self.horizon) for block in blocks])
+        return np.concatenate([np.ravel(pair) for pair in pairs])[ends[0] :], order
 
     @cached_property
     def limit_units(self) -> Array:

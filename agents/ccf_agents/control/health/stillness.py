@@ -1,5 +1,6 @@
 """Observations that stay still while the inputs should have moved the plant."""
 
+from operator import gt
 from typing import NamedTuple
 
 import numpy as np
@@ -34,10 +35,11 @@ class Stillness(NamedTuple):
 class StillnessCheck:
     def __init__(self, problem: Problem, sensor: Sensor, spread: Array, pictures: bool) -> None:
         self._problem, self._sensor, self._pictures = problem, sensor, pictures
-        self._noise = _DEVIATIONS * np.sqrt(sensor.noise.diagonal()) + 1e-9 * spread
+        noise = _DEVIATIONS * np.sqrt(sensor.noise.diagonal()) + 1e-9 * spread
+        self._noise = noise.tolist()
         same = _SAME_PICTURE if pictures else _SAME_SIGNALS
         self._needed = {
-            identical: (steps, deviations / _DEVIATIONS * self._noise + share * spread)
+            identical: (steps, (deviations / _DEVIATIONS * noise + share * spread).tolist())
             for identical, (steps, deviations, share) in ((True, same), (False, _NOISY))
         }
 
@@ -47,7 +49,7 @@ class StillnessCheck:
             return False
         if old.frozen and old.identical:
             return True
-        return bool((self._distance(outputs, old.outputs) > self._noise).any())
+        return self._differ(outputs, old.outputs, self._noise)
 
     def update(
         self,
@@ -74,18 +76,22 @@ class StillnessCheck:
         free = self._problem.quick.dynamics.step(old.latent, action + old.disturbance)
         least_steps, least_motion = self._needed[repeated]
         C = self._sensor.C
-        moved = steps >= least_steps and self._distance(C @ free, C @ old.origin) > least_motion
-        wound_up = np.abs(disturbance - old.load) > _WOUND_UP * self._problem.spread[size:]
-        frozen = bool(np.any(moved) or (repeated and steps > _WINDOW and wound_up.any()))
+        frozen = steps >= least_steps and self._differ(C @ free, C @ old.origin, least_motion)
+        if repeated and steps > _WINDOW and not frozen:
+            wound_up = np.abs(disturbance - old.load) > _WOUND_UP * self._problem.spread[size:]
+            frozen = bool(wound_up.any())
         if frozen or steps % _WINDOW:
-            return old._replace(latent=free, steps=steps, identical=repeated, frozen=frozen)
+            return Stillness(
+                old.outputs, free, old.disturbance, old.origin, old.load, steps, repeated, frozen
+            )
         # The filter explains stillness by a disturbance. That is believed only of a plant that is
         # where the plan wants it, as under a load that changes slowly, and never of a stuck camera.
         wanted = latent if plan is None else plan.trajectory[-1, :size]
-        astray = (self._distance(C @ wanted, C @ latent) > self._noise).any()
+        astray = self._differ(C @ wanted, C @ latent, self._noise)
         if astray or (repeated and self._pictures):
             disturbance = old.disturbance
         return Stillness(old.outputs, latent, disturbance, latent, old.load, steps, repeated)
 
-    def _distance(self, first: Array, second: Array) -> Array:
-        return np.abs(self._sensor.space.difference(first, second))
+    def _differ(self, first: Array, second: Array, least: list[float]) -> bool:
+        """So few numbers are quicker as floats."""
+        return any(map(gt, map(abs, self._sensor.space.difference(first, second).tolist()), least))

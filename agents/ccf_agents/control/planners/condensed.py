@@ -56,7 +56,7 @@ class CondensedQP:
 
         It is best + steering @ c for the least |c| that meets the limits.
         """
-        below, above = self.limits(bounds) - self.limited(best, bounds.last)
+        below, above = self._problem.limits(bounds) - self.limited(best, bounds.last)
         if below.max() <= 0 <= above.min():
             return best, True
         if not np.isfinite(best).all():  # daqp would report success
@@ -83,18 +83,6 @@ class CondensedQP:
         if problem.soft is not None:
             values.append(trajectory[1:, :size] @ problem.soft.rows.T)
         return np.concatenate(values, axis=None) / problem.limit_units
-
-    def limits(self, bounds: Bounds) -> Array:
-        """(2, quantities): the low and high of each of those."""
-        problem, pairs = self._problem, [(bounds.low, bounds.high)]
-        if problem.rate is not None:
-            pairs.append((-problem.rate, problem.rate))
-        if problem.soft is not None:
-            pairs.append((problem.soft.low, problem.soft.high))
-        steps = [
-            np.array(pair)[:, None].repeat(problem.horizon, 1).reshape(2, -1) for pair in pairs
-        ]
-        return np.concatenate(steps, 1) / problem.limit_units
 
     def constraints(self) -> tuple[Array, float, Array]:
         """Those quantities as functions of (c / unit, slacks); the unit; and the Hessian.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -76,11 +77,17 @@ class FrontEnd(Parameters):
             parts = [self.inspect(chunk) for chunk in _chunks(observations)]
             features, distances = zip(*parts, strict=True)
             return np.concatenate(features), np.concatenate(distances)
-        centred, variance = self.centred(self.describe(observations)), self.variance
-        whitened = centred @ self.basis
-        floor, energy = NOVELTY_FLOOR * variance[0], whitened * whitened * variance
-        outside = np.maximum((centred * centred).sum(1) - energy.sum(1), 0)
-        return whitened, np.sqrt(energy @ (1 / (variance + floor)) + outside / floor)
+        centred = self.centred(self.describe(observations))
+        whitened, (floor, weights) = centred @ self.basis, self._novelty_weights
+        inside, distance = weights @ (whitened * whitened).T
+        outside = np.maximum(np.vecdot(centred, centred) - inside, 0)
+        return whitened, np.sqrt(distance + outside / floor)
+
+    @cached_property
+    def _novelty_weights(self) -> tuple[float, Array]:
+        """The least variance; and what sums squared features to an energy, and to a distance."""
+        floor = NOVELTY_FLOOR * self.variance[0]
+        return floor, np.array([self.variance, self.variance / (self.variance + floor)])
 
     def strongest(self, features: NDArray[Any]) -> Array:
         """The first few features, each at its natural size: a summary of the observations."""
