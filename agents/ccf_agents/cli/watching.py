@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from ccf_agents.cli.players import Player
-from ccf_agents.data.collection import step_seconds
+from ccf_agents.data.step_length import step_seconds
 from ccf_agents.data.wording import counted
 from ccf_agents.films import Frame, write_film
 from ccf_agents.terminal import say

@@ -1,8 +1,6 @@
 """Drive an env with seeded excitation, and record what happens."""
 
-import math
 from collections.abc import Callable
-from numbers import Real
 from typing import Any
 
 import gymnasium as gym
@@ -12,6 +10,7 @@ from numpy.typing import ArrayLike
 from ccf_agents.data.excitation import Excitation, Policy
 from ccf_agents.data.recorder import Recorder
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.data.step_length import step_seconds
 from ccf_agents.data.stepping import step_env, step_vector_env
 from ccf_agents.limits import MAX_SEED, MAX_TRANSITIONS, check_count, check_memory
 
@@ -96,22 +95,6 @@ def has_own_rewards(observed: gym.Space[Any]) -> bool:
             "pixel_env observes any env through its pictures"
         )
     return not (keyed and {"goal", "desired_goal"} & set(observed.keys()))  # type: ignore[attr-defined]
-
-
-def step_seconds(env: AnyEnv) -> float | None:
-    """Return the `dt` of the outermost wrapper that has one, else the env's own, else None."""
-    try:
-        if not isinstance(env, VectorEnv):
-            dt = env.get_wrapper_attr("dt")
-        elif hasattr(env.unwrapped, "call") and not hasattr(env.unwrapped, "dt"):
-            # Asking a worker process for an attribute that it lacks would end it.
-            known = env.unwrapped.call("has_wrapper_attr", "dt")[0]
-            dt = env.unwrapped.call("dt")[0] if known else None
-        else:
-            dt = env.unwrapped.dt  # type: ignore[attr-defined]
-    except AttributeError:
-        return None
-    return float(dt) if isinstance(dt, Real) and 0 < float(dt) < math.inf else None
 
 
 def spaces_of(env: AnyEnv) -> tuple[gym.Space[Any], gym.Space[Any]]:

@@ -11,10 +11,11 @@ from typing import Any, BinaryIO
 import gymnasium as gym
 import numpy as np
 
-from ccf_agents.data.collection import has_own_rewards, step_seconds
+from ccf_agents.data.collection import has_own_rewards
 from ccf_agents.data.excitation import Excitation
 from ccf_agents.data.recorder import Recorder
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.data.step_length import step_seconds
 from ccf_agents.data.stepping import Sample, step_env
 from ccf_agents.staging import is_staged
 from ccf_agents.storage import atomic_write, check_free_space

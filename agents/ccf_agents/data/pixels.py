@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 import ccf_gym  # noqa: F401  (registers our ids)
 from ccf_agents.data.shrinking import SIZE, shrink
+from ccf_agents.data.step_length import step_seconds
 from ccf_agents.limits import MAX_HORIZON, MAX_IMAGE_SIDE, check_count
 
 Picture = NDArray[np.uint8]
@@ -84,8 +85,8 @@ class Pixels(gym.Wrapper[Picture, Any, Any, Any], gym.utils.RecordConstructorArg
     @property
     def dt(self) -> float | None:
         """Seconds a step, if the env says how long its own are."""
-        dt = self.env.get_wrapper_attr("dt") if self.env.has_wrapper_attr("dt") else None
-        return None if dt is None else float(dt) * self._repeat
+        dt = step_seconds(self.env)
+        return None if dt is None else dt * self._repeat
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -10,9 +10,10 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
 from ccf_agents.control.agent import MPCAgent
-from ccf_agents.data.collection import EPISODE_STEPS, AnyEnv, record, spaces_of, step_seconds
+from ccf_agents.data.collection import EPISODE_STEPS, AnyEnv, record, spaces_of
 from ccf_agents.data.excitation import Excitation, Policy
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.data.step_length import step_seconds
 from ccf_agents.learning.exploration import PROBE_STEPS, Exploration, HeldInputs, plan_exploration
 from ccf_agents.model.journal import Arrays, Journal
 
