@@ -1,6 +1,7 @@
 """What the agent says of its loop, and does about it."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -117,16 +118,24 @@ def test_latency_makes_the_loop_oscillate_unless_it_is_given():
     assert set(loop(untold, 60, late(2), start=rest)[0][40:]) == {"oscillating"}
 
 
+class Rattled:
+    def __init__(self):
+        self.true, self.rng = spring().planning_dynamics, np.random.default_rng(0)
+
+    def step(self, latent, action):
+        return self.true.step(latent, action) + 0.5 * self.rng.normal(size=2)
+
+
 def test_a_plant_that_is_not_the_models_is_a_mismatch():
-    true, rng = spring().planning_dynamics, np.random.default_rng(0)
-
-    class Rattled:
-        def step(self, latent, action):
-            return true.step(latent, action) + 0.5 * rng.normal(size=2)
-
     statuses, _, _ = loop(MPCAgent(spring(noise=0.01)), 30, plant=Rattled())
     assert "mismatch" in statuses[:10]
     assert "ok" not in statuses[10:]
+
+
+def test_misses_no_larger_than_on_held_out_data_raise_no_alarm():
+    model = spring(noise=0.01)
+    model = replace(model, sensor=replace(model.sensor, step_error=0.5))
+    assert set(loop(MPCAgent(model), 30, plant=Rattled())[0]) == {"ok"}
 
 
 def test_a_limit_that_cannot_be_kept_is_announced_before_it_is_broken():

@@ -24,6 +24,14 @@ def test_a_signal_keeps_its_units_at_every_order(order):
     assert float(to_state_space(model).dcgain()) == pytest.approx(1.5, rel=0.01)
 
 
+def test_a_steps_error_on_held_out_data_is_the_noise_that_drives_the_plant():
+    rng = np.random.default_rng(2)
+    inputs, noise = rng.uniform(-3, 3, (4000, 1)), 4 * rng.normal(size=4000)
+    level = lfilter([0, 1], [1, -0.8], np.append(30 * inputs[:, 0] + noise, 0))
+    model = fit(observed([level], [inputs]), 1, view="position")
+    assert model.sensor.step_error == pytest.approx([4], rel=0.1)
+
+
 @pytest.mark.parametrize("gains", [[1.5, -0.4], [0.3, 1.0, -2.0]])
 def test_several_inputs_may_share_one_sensor(gains):
     plant = to_state_space(fit(tank(gains, 10), 1, view="position"))

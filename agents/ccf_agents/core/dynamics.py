@@ -100,6 +100,7 @@ class Sensor:
     angles: Mask | bool = False  # (outputs,) which of them are angles
     radians: Array | float = 1.0  # (outputs,) the size of a radian in each of those
     limits: Array | None = None  # (2, outputs) low and high; beyond them the dynamics do not hold
+    step_error: Array | float = 0.0  # (outputs,) a prediction's, as a deviation on held-out data
 
     @cached_property
     def space(self) -> LatentSpace:

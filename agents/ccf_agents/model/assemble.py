@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+from scipy.special import ndtri
 
 from ccf_agents.core.arrays import Array, Index, thin
 from ccf_agents.core.costs import Cost
@@ -17,6 +18,7 @@ from ccf_agents.model.units import Units
 from ccf_agents.model.world_model import WorldModel
 
 NOVELTY_MARGIN = 1.3
+_SETTLING = 4  # Frames that the filter gets, beyond those that it needs.
 
 
 def assemble(
@@ -24,7 +26,7 @@ def assemble(
 ) -> WorldModel:
     units = Units.of(candidate)
     frames, latents = _latents(candidate, units)
-    statistics = _statistics(candidate, latents, rollouts)
+    statistics = _statistics(candidate, latents, rollouts, units)
     return WorldModel(
         observation_shape=rollouts.observations.shape[1:],
         action_bounds=rollouts.action_bounds,
@@ -48,7 +50,9 @@ def _latents(candidate: AnyCandidate, units: Units) -> tuple[Index, Array]:
     return frames, layout.space.wrap(units.latents(latents[once]))
 
 
-def _statistics(candidate: AnyCandidate, latents: Array, rollouts: Rollouts) -> Statistics:
+def _statistics(
+    candidate: AnyCandidate, latents: Array, rollouts: Rollouts, units: Units
+) -> Statistics:
     """Before an episode an input was off, unless it works about an operating point."""
     layout, data = candidate.layout, candidate.data
     covariance, mean = np.atleast_2d(np.cov(latents.T)), latents.mean(0)
@@ -60,7 +64,22 @@ def _statistics(candidate: AnyCandidate, latents: Array, rollouts: Rollouts) -> 
     sample = thin(data.episodes.frames(), data.affordable(2000))
     distances = candidate.encoder.inspect(data.observations[sample])[1]
     furthest = NOVELTY_MARGIN * float(np.quantile(distances, 0.998))
-    return Statistics(covariance, mean, 2 * covariance * np.outer(unknown, unknown), furthest)
+    prior = 2 * covariance * np.outer(unknown, unknown)
+    missed = _step_error(candidate) * np.abs(units.output_unit)
+    return Statistics(covariance, mean, prior, furthest, missed)
+
+
+def _step_error(candidate: AnyCandidate) -> Array:
+    """The filter's noise is fitted to the training data, where a network misses by far less."""
+    layout = candidate.layout
+    steps = min(candidate.window_steps, layout.delay + layout.frames_needed + _SETTLING)
+    windows = thin(candidate.data.held_out.windows(steps), 500)
+    if not len(windows):
+        return np.zeros(layout.outputs)
+    outputs, inputs = candidate.at(windows)
+    with np.errstate(all="ignore"):
+        errors = candidate.plant.follow(outputs, inputs).predicted[-1] - outputs[:, -1]
+    return np.asarray(np.quantile(np.abs(np.nan_to_num(errors)), 0.9, axis=0) / ndtri(0.95))
 
 
 def _cost(candidate: AnyCandidate, frames: Index, latents: Array) -> Cost | None:

@@ -25,6 +25,8 @@ class Statistics(Parameters):
     prior_covariance: Array
     furthest: float
     """The distance beyond which an observation is unfamiliar."""
+    step_error: Array | float = 0.0
+    """(outputs,) the standard deviation of one step's prediction error on held-out data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,7 @@ class Parts(Parameters):
             angles=layout.output_space.angles,
             radians=scale,
             limits=np.sort(units.outputs(self.encoder.limits), axis=0),
+            step_error=self.statistics.step_error,
         )
 
     def follow(self, outputs: Array, actions: Array) -> tuple[Array, Array]:

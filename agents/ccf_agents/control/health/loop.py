@@ -39,6 +39,7 @@ class LoopCheck:
     def __init__(self, problem: Problem, sensor: Sensor, spread: Array) -> None:
         self._problem, self._sensor = problem, sensor
         noise = np.sqrt(sensor.noise.diagonal())
+        self._usual = np.broadcast_to(sensor.step_error, len(spread)).tolist()
         self._misses = (_MISS * np.minimum(_step_motion(problem, sensor), spread)).tolist()
         self._swings = (_SWING * spread + 2 * _DEVIATIONS * noise).tolist()
         if (soft := problem.soft) is not None:
@@ -50,7 +51,7 @@ class LoopCheck:
         self, old: Record | None, outputs: Array, innovation: Innovation, plan: Plan, steady: bool
     ) -> Record:
         """`steady`: the aim is the last step's, so that the plant has no cause to swing."""
-        values, excess = self._from_goal(outputs, plan), _excess(innovation)
+        values, excess = self._from_goal(outputs, plan), self._excess(innovation)
         if values and old is not None and old.swings and steady:
             each = zip(old.swings, values, self._swings, excess, strict=True)
             swings = [one.after(value, least, beyond > 0) for one, value, least, beyond in each]
@@ -60,7 +61,7 @@ class LoopCheck:
         return Record((2 * (old.misses if old else 0) + missed) % 2**_OUT_OF, tuple(swings))
 
     def missed(self, innovation: Innovation) -> bool:
-        return any(map(gt, _excess(innovation), self._misses))
+        return any(map(gt, self._excess(innovation), self._misses))
 
     def limits(self, latent: Array, plan: Plan) -> Status | None:
         if (soft := self._problem.soft) is None:
@@ -69,6 +70,14 @@ class LoopCheck:
             return Status.LIMIT_BROKEN
         ahead = soft.excess(plan.trajectory[1:, : self._problem.size])
         return Status.LIMIT_AHEAD if (np.abs(ahead) > self._beyond).any() else None
+
+    def _excess(self, innovation: Innovation) -> list[float]:
+        """Of each error over what is usual. So few numbers are quicker as floats."""
+        errors, variances = innovation.error.tolist(), innovation.covariance.diagonal().tolist()
+        return [
+            abs(error) - _DEVIATIONS * max(abs(variance) ** 0.5, usual)
+            for error, variance, usual in zip(errors, variances, self._usual, strict=True)
+        ]
 
     def _from_goal(self, outputs: Array, plan: Plan) -> list[float]:
         """The outputs, with angles measured from the plan's end; none if they are far from it."""
@@ -80,12 +89,6 @@ class LoopCheck:
         if (np.abs(away / space.radians)[space.angles] > _SWINGING_UP).any():
             return []
         return list(np.where(space.angles, away, outputs).tolist())
-
-
-def _excess(innovation: Innovation) -> list[float]:
-    """Of each error over what noise explains. So few numbers are quicker as floats."""
-    pairs = zip(innovation.error.tolist(), innovation.covariance.diagonal().tolist(), strict=True)
-    return [abs(error) - _DEVIATIONS * abs(variance) ** 0.5 for error, variance in pairs]
 
 
 def _step_motion(problem: Problem, sensor: Sensor) -> Array:
