@@ -10,6 +10,7 @@ from ccf_benchmarks.live.on_the_envs import WORLDS, alarms_and_export
 from ccf_benchmarks.live.on_the_rig import faults_and_errors, in_real_time
 from ccf_benchmarks.live.trials import FAULTS
 from ccf_benchmarks.speed.rows import Row
+from ccf_benchmarks.sweep.worlds import PENDULUM
 
 
 def rig_rows(ledger: Ledger, seeds: range) -> Iterator[Row]:
@@ -33,8 +34,14 @@ def env_rows(ledger: Ledger, labels: Sequence[str]) -> Iterator[Row]:
         "steps",
     )
     yield Row(f"not ok{_listed(alarms)}", alarms.total(), "steps")
-    rate = max(1000 * sum(each["alarms"].values()) / each["steps"] for each in results)
-    yield Row("on the worst env", rate, "in 1,000", 1)
+    rates = {
+        label: 1000 * sum(each["alarms"].values()) / each["steps"]
+        for label, each in zip(labels, results, strict=True)
+    }
+    if ours := [rate for label, rate in rates.items() if label != PENDULUM]:
+        yield Row("on the worst of ccf-gym's own envs", max(ours), "in 1,000", 1)
+    if PENDULUM in rates:
+        yield Row(f"on {PENDULUM}", rates[PENDULUM], "in 1,000", 1)
     if linear := [each for each in results if "cost" in each]:
         cost = 100 * (max(each["cost"] for each in linear) - 1)
         yield Row(f"C's cost above the agent's, worst of {len(linear)} linear envs", cost, "%", 5)
