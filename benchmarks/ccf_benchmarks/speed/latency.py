@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count, islice
 from typing import Any
 
 import gymnasium as gym
@@ -21,29 +23,41 @@ HORIZON = 20
 LINEAR_MS, NONLINEAR_MS = 1, 20
 NONLINEAR_TIMES_POLICY = 4
 TIMES_DO_MPC = 10
+_PASSES = 50
+
+Turns = Iterator[list[float]]
+"""The seconds of each step, an episode at a time."""
 
 
 def measure_linear(episodes: int = 40, env_id: str = LINEAR) -> Iterator[Row]:
     world = World(env_id)
-    ours = _ours(world, episodes)
+    timed = [_ours(world), _forward_passes(world.make())]
+    with suppress(MissingExtraError):
+        timed.append(_do_mpc(world.make("state")))
+    ours, policy, *solves = _in_turns(timed, episodes)
     yield from _rows(f"linear MPC, horizon {HORIZON}", ours, LINEAR_MS)
-    policy = _forward_passes(world.make(), len(ours))
     yield from _peer("a forward pass of SB3's CnnPolicy", policy, ours, 1)
-    try:
-        solves = _do_mpc(world.make("state"), -(-episodes // 4))
-    except MissingExtraError:
-        yield Row("peer: do-mpc's solve alone", None, "needs the mpc extra")
+    if solves:
+        yield from _peer("do-mpc's solve alone", solves[0], ours, TIMES_DO_MPC)
     else:
-        yield from _peer("do-mpc's solve alone", solves, ours, TIMES_DO_MPC)
+        yield Row("peer: do-mpc's solve alone", None, "needs the mpc extra")
 
 
-def measure_nonlinear(episodes: int = 20) -> Iterator[Row]:
-    ours = _ours(World(NONLINEAR), episodes)
+def measure_nonlinear(episodes: int = 20, rounds: int = 9) -> Iterator[Row]:
+    world = World(NONLINEAR)
+    timed = [_ours(world), _forward_passes(world.make())]
+    times = [_in_turns(timed, episodes) for _ in range(rounds)]
+    ours, policy = (np.concatenate(each) for each in zip(*times, strict=True))
     yield from _rows(f"nonlinear MPC, horizon {HORIZON}", ours, NONLINEAR_MS)
-    policy = float(np.median(_forward_passes(World(NONLINEAR).make(), len(ours))))
-    yield Row("peer: a forward pass of SB3's CnnPolicy, median", policy, "ms")
-    ratio = float(np.percentile(ours, 99)) / policy
+    yield Row("peer: a forward pass of SB3's CnnPolicy, median", float(np.median(policy)), "ms")
+    ratio = _tail_ratio(ours, policy)
     yield Row("our p99 over it", ratio, "times", at_most=NONLINEAR_TIMES_POLICY)
+    worst = max(_tail_ratio(*each) for each in times)
+    yield Row(f"in the worst of {rounds} rounds of {episodes} episodes", worst, "times")
+
+
+def _tail_ratio(ours: Array, peer: Array) -> float:
+    return float(np.percentile(ours, 99) / np.median(peer))
 
 
 def _rows(what: str, milliseconds: Array, target: float | None = None) -> Iterator[Row]:
@@ -58,46 +72,53 @@ def _peer(what: str, milliseconds: Array, ours: Array, target: float) -> Iterato
     yield Row("its median over ours", ratio, "times", at_least=target)
 
 
-def _milliseconds(seconds: list[float]) -> Array:
-    return np.array([1e3 * each for each in seconds])
+def _in_turns(timed: list[Turns], episodes: int) -> list[Array]:
+    """Milliseconds of each. They take turns, so that a slow spell of the machine hits them all."""
+    turns = islice(zip(*timed, strict=True), episodes)
+    return [1e3 * np.concatenate(each) for each in zip(*turns, strict=True)]
 
 
-def _ours(world: World, episodes: int) -> Array:
+def _ours(world: World) -> Turns:
     """Every call of `predict`, the first of each episode included."""
-    env, seconds = world.make(), []
+    env = world.make()
     model = fit(collect(env), **world.fit_arguments(), settings=FitSettings(progress=False))
     agent = MPCAgent(model, horizon=HORIZON)
-    for episode in range(episodes):
-        obs, memory, ended = env.reset(seed=episode)[0], None, False
+    for episode in count():
+        obs, memory, ended, seconds = env.reset(seed=episode)[0], None, False, []
         while not ended:
             started = time.perf_counter()
             action, memory = agent.predict(obs, state=memory)
             seconds.append(time.perf_counter() - started)
             obs, _, terminated, truncated, _ = env.step(action)
             ended = terminated or truncated
-    return _milliseconds(seconds)
+        yield seconds
 
 
-def _forward_passes(env: gym.Env[Any, Any], count: int) -> Array:
+def _forward_passes(env: gym.Env[Any, Any]) -> Turns:
     """The network alone, on a frame that is already a tensor."""
-    policy, seconds = PPO("CnnPolicy", env, n_steps=64, device="cpu").policy, []
+    policy = PPO("CnnPolicy", env, n_steps=64, device="cpu").policy
     frame = policy.obs_to_tensor(env.reset(seed=0)[0])[0]
-    with torch.inference_mode():
-        for _ in range(count):
-            started = time.perf_counter()
-            policy._predict(frame, deterministic=True)
-            seconds.append(time.perf_counter() - started)
-    return _milliseconds(seconds)
+    while True:
+        seconds = []
+        with torch.inference_mode():
+            for _ in range(_PASSES):
+                started = time.perf_counter()
+                policy._predict(frame, deterministic=True)
+                seconds.append(time.perf_counter() - started)
+        yield seconds
 
 
-def _do_mpc(env: gym.Env[Any, Any], episodes: int) -> Array:
+def _do_mpc(env: gym.Env[Any, Any]) -> Turns:
     """It is given the true state and model."""
     plant: Any = env.unwrapped
-    peer, seconds = DoMPC(plant.system.A, plant.system.B, plant.task.Q, plant.task.R, HORIZON), []
-    for episode in range(episodes):
-        info, ended = env.reset(seed=episode)[1], False
+    peer = DoMPC(plant.system.A, plant.system.B, plant.task.Q, plant.task.R, HORIZON)
+
+    def solves(episode: int) -> list[float]:
+        info, ended, seconds = env.reset(seed=episode)[1], False, []
         while not ended:
             _, _, terminated, truncated, info = env.step(peer.act(info["state"]))
             seconds.append(peer.solve_seconds)
             ended = terminated or truncated
-    return _milliseconds(seconds)
+        return seconds
+
+    return map(solves, count())
