@@ -69,8 +69,10 @@ def test_an_edit_of_the_learner_reruns_all_but_the_baselines(file, counts, tmp_p
     assert {codes[1][name] for name in baselines} == {methods.BASELINES_REVISION}
 
 
-def test_the_published_baselines_are_those_of_the_published_sweep():
+def test_the_published_baselines_are_those_of_the_published_sweep(monkeypatch):
     """If this fails, the envs or the baselines' settings changed: run the sweep again."""
+    # They ran on a CPU with bfloat16, which their keys record.
+    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: True, raising=False)
     planned = {run.key for run in plan_runs(read_plan(PUBLISHED / "sweep.toml"))}
     results = store.load_all(PUBLISHED / "results/control")
     stored = {each["key"] for each in results if each["run"]["code"] == methods.BASELINES_REVISION}
