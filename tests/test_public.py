@@ -30,7 +30,7 @@ def test_the_manual_and_the_examples_use_no_others():
     allowed = {*PUBLIC, *(f"{p}.{name}" for p in PUBLIC for name in PUBLIC[p].split())}
     for path in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]:
         text = path.read_text("utf-8")
-        used = set(re.findall(r"ccf_(?:gym|agents|benchmarks)(?:\.\w+)+", text))
+        used = set(re.findall(r"ccf_[a-z]+(?:\.\w+)+", text))
         for package, names in re.findall(r"from (ccf_[\w.]+) import (.*)", text):
             used |= {f"{package}.{name}" for name in names.split(", ")}
         assert used <= allowed, path.name
