@@ -2,7 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from ccf_agents import Rollouts
+from ccf_agents import Rollouts, import_recordings
 
 
 class Accumulator(gym.Env):
@@ -59,3 +59,17 @@ def assert_same():
         assert first.observations.dtype == second.observations.dtype
 
     return check
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, name="log.txt", **options):
+        if content is not None:
+            (tmp_path / name).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
+        options = {"inputs": "u", "outputs": "y", **options}
+        rollouts, notes = import_recordings(tmp_path / name, **options)
+        return rollouts, "\n".join(notes[0][1])
+
+    return run

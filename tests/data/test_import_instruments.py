@@ -2,30 +2,24 @@
 
 import gzip
 import re
-import zipfile
-from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from scipy.io import savemat
 
-from ccf_agents import Rollouts, import_recordings
-
-ROWS, DT = 60, 0.02
-T = DT * np.arange(ROWS)
-U, Y = np.random.default_rng(0).uniform(-1, 1, (2, ROWS)).round(4)
-
-
-def rows(pattern, start=0, stop=ROWS):
-    """Fields: k, t, ms, u, y, the time of day `at`, and `late`, when a terminal got the line."""
-    lines = []
-    for k in range(start, stop):
-        at = datetime(2026, 3, 4, 23, 59, 59, 500_000) + timedelta(seconds=T[k])
-        late = f"{at + timedelta(seconds=DT * (-k % 3)):%H:%M:%S.%f}"[:-3]
-        fields = {"k": k, "t": T[k], "ms": 1000 + 20 * k, "at": at, "late": late}
-        fields |= {"second": k // 50, "nano": k % 50 * 20_000_000, "milli": at.microsecond // 1000}
-        lines.append(pattern.format(**fields, u=f"{U[k]:.4f}", y=f"{Y[k]:.4f}") + "\n")
-    return "".join(lines)
+from ccf_agents import Rollouts
+from logs import (
+    DT,
+    PAIRS,
+    ROWS,
+    STEP,
+    TIMED,
+    UNTIMED,
+    U,
+    Y,
+    assert_the_experiment,
+    interrupted,
+    rows,
+)
 
 
 def german(text):
@@ -34,10 +28,6 @@ def german(text):
 
 def signs_apart(text):
     return re.sub(r"(-?)(\d\.\d{4})", lambda found: f"{found[1] or '+'} {found[2]}", text)
-
-
-def interrupted(header, pattern, message):
-    return header + rows(pattern, stop=25) + message + rows(pattern, start=25)
 
 
 def beside(settings, pattern):
@@ -58,8 +48,6 @@ SEGMENT = (
     "X_Value\tu\ty\tComment\n"
 )
 SCOPE = {"inputs": "CH1", "outputs": "CH2"}
-TIMED, UNTIMED, PAIRS = "{ms},{u},{y}", "{u},{y}", "u:{u},y:{y}"
-STEP = {"dt": DT}
 LOGS = {
     "Keysight": (
         "x-axis,1,2\nsecond,Volt,Volt\n" + rows("{t:+E},{u},{y}"),
@@ -251,26 +239,6 @@ LOGS = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def run(content, name="log.txt", **options):
-        if content is not None:
-            (tmp_path / name).write_bytes(
-                content if isinstance(content, bytes) else content.encode()
-            )
-        options = {"inputs": "u", "outputs": "y", **options}
-        rollouts, notes = import_recordings(tmp_path / name, **options)
-        return rollouts, "\n".join(notes[0][1])
-
-    return run
-
-
-def assert_the_experiment(rollouts, count=ROWS):
-    assert rollouts.observations.ravel().tolist() == Y[:count].tolist()
-    assert rollouts.actions.ravel().tolist() == U[: count - 1].tolist()
-    assert rollouts.dt == pytest.approx(DT, rel=1e-5)
-
-
 @pytest.mark.parametrize("name", LOGS)
 def test_every_layout_gives_the_experiment(read, name):
     content, options = LOGS[name]
@@ -281,52 +249,6 @@ def test_segments_without_times_are_episodes(read):
     rollouts, _ = read(interrupted(LVM + SEGMENT, "\t{u}\t{y}", SEGMENT))
     assert rollouts.observations.ravel().tolist() == Y.tolist()
     assert (rollouts.lengths.tolist(), rollouts.dt) == ([24, 34], DT)
-
-
-def test_stamps_that_come_in_bursts_leave_the_rows_as_they_are(read):
-    rollouts, notes = read(rows("{late} -> " + PAIRS))
-    assert rollouts.observations.ravel().tolist() == Y.tolist()
-    assert rollouts.dt == pytest.approx(DT, rel=0.01)
-    assert "the terminal's stamps" in notes
-
-
-def test_stamps_in_whole_seconds_give_the_rate_unless_the_capture_paused(read):
-    def capture(seconds):
-        return "".join(f"10:15:{s:02}\t{u},{y}\n" for s, u, y in zip(seconds, U, Y, strict=True))
-
-    seconds = (3 + np.arange(ROWS)) // 10
-    assert read(capture(seconds), inputs=1, outputs=2)[0].dt == 0.1
-    rollouts, notes = read(capture(seconds + 20 * (seconds > 2)), inputs=1, outputs=2)
-    assert (rollouts.dt, rollouts.transitions, "--dt" in notes) == (None, ROWS - 1, True)
-
-
-def test_a_given_step_is_not_overruled_by_a_column_that_may_be_the_time(read):
-    assert_the_experiment(read("uptime,u,y\n" + rows(TIMED), dt=DT)[0])
-
-
-@pytest.mark.parametrize("header", ["millis,u,y\n", ""])
-@pytest.mark.parametrize("lost", range(1, 12))
-def test_a_last_line_that_is_cut_anywhere_does_not_count(read, header, lost):
-    text = header + rows(TIMED if header else "millis:{ms}," + PAIRS)
-    assert_the_experiment(read(text[:-lost])[0], ROWS - (lost > 1))
-
-
-@pytest.mark.parametrize("ending", ["\n", "\n\n,,\n"])
-def test_a_cut_number_does_not_count_once_an_editor_has_ended_its_line(read, ending):
-    rollouts, notes = read("millis,u,y\n" + rows(TIMED)[:-3] + ending)
-    assert_the_experiment(rollouts, ROWS - 1)
-    assert "line 61, which is cut short" in notes
-
-
-@pytest.mark.parametrize("pattern", [TIMED, UNTIMED])
-@pytest.mark.parametrize(
-    "mark", ["9.9E37", "-9.90000E+37", "9.91e37", "ovf", "OL", "+OVER", "-∞", "1.#INF", "+++++"]
-)
-def test_an_overflow_is_a_lost_sample(read, pattern, mark):
-    names = "millis,u,y\n" if pattern == TIMED else "u,y\n"
-    rollouts, notes = read(names + rows(pattern).replace(f"{Y[25]:.4f}", mark))
-    assert rollouts.observations.ravel().tolist() == np.delete(Y, 25).tolist()
-    assert (rollouts.lengths.tolist(), "at line 27" in notes) == ([24, 33], True)
 
 
 @pytest.mark.parametrize(
@@ -359,90 +281,6 @@ def test_what_cannot_be_known_is_asked(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize("step", [20, 600, 3600])
-def test_a_slow_step_without_a_unit_is_taken_for_seconds_aloud(read, step):
-    rollouts, notes = read("time,u,y\n" + "".join(f"{k * step},1,2\n" for k in range(5)))
-    assert (rollouts.dt, "--time-unit" in notes) == (step, True)
-
-
-def test_topics_at_their_own_rates_meet_on_the_sensors_times(read):
-    """y integrates u, which is sent only when it changes; z is a faster ramp."""
-    changes = {0.0: 1.0, 0.23: -2.0, 0.9: 0.5, 1.47: 3.0}
-    area = np.append(0, np.cumsum(np.diff([*changes, 9]) * [*changes.values()]))
-    lines = [(t, f"{u},,") for t, u in changes.items()]
-    lines += [(t, f",{np.interp(t, [*changes, 9], area)},") for t in 0.05 + np.arange(20) / 10]
-    lines += [(t, f",,{3 * t}") for t in 0.001 + np.arange(70) * 0.03]
-    text = "time,u,y,z\n" + "".join(f"{t},{cells}\n" for t, cells in sorted(lines))
-    rollouts, _ = read(text, outputs=["y", "z"])
-    y, z = rollouts.observations.T
-    np.testing.assert_allclose(np.diff(y), 0.1 * rollouts.actions.ravel(), atol=1e-9)
-    np.testing.assert_allclose(z, 0.15 + 0.3 * np.arange(20))
-
-
-@pytest.mark.parametrize(
-    ("variables", "options", "saving"),
-    [
-        ({"time": T, "u": U, "y": Y, "gain": 3, "A": np.eye(2), "note": "hi"}, {}, {}),
-        ({"u": U[:, None], "y": Y[:, None], "Ts": DT}, {}, {"do_compression": True}),
-        (
-            {"A": U, "B": Y, "Tinterval": DT, "Tstart": 0},
-            {"inputs": "A", "outputs": "B"},
-            {"format": "4"},
-        ),
-        ({"data": np.c_[T, U, Y]}, {"time": 1, "inputs": 2, "outputs": "data_3"}, {}),
-        (
-            {
-                "out": {
-                    "tout": T,
-                    "signals": [{"label": "u", "values": U}, {"label": "y", "values": Y}],
-                }
-            },
-            {},
-            {},
-        ),
-        ({"a": {"t": T, "x": U}, "b": {"t": T, "x": Y}}, {"inputs": "a.x", "outputs": "b.x"}, {}),
-        ({"run": {"t": T, "u": U, "y": Y, "Name": 5}}, {"inputs": "run.u"}, {}),
-        ({"u": {"time": T, "signals": {"values": U, "label": ""}}, "y": {"Data": Y}}, {}, {}),
-        ({"log": [{"t": t, "u": u, "y": y} for t, u, y in zip(T, U, Y, strict=True)]}, {}, {}),
-        ({"X": {"Unit": "s", "Data": T}, "Y": {"Name": "y", "Data": Y}, "u": U}, {}, {}),
-    ],
-)
-def test_mat_files(read, tmp_path, variables, options, saving):
-    savemat(tmp_path / "log.mat", variables, **saving)
-    assert_the_experiment(read(None, "log.mat", **options)[0])
-
-
-def write_sheets(path, sheets):
-    """The least that makes an OpenDocument spreadsheet."""
-
-    def cell(value):
-        kind = {str: "string", datetime: "date"}.get(type(value), "float")
-        key = "value" if kind == "float" else f"{kind}-value"
-        text = value.isoformat() if kind == "date" else value
-        return f'<table:table-cell office:value-type="{kind}" office:{key}="{text}"/>'
-
-    tables = "".join(
-        f'<table:table table:name="{name}">'
-        + "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in table)
-        + "</table:table>"
-        for name, table in sheets.items()
-    )
-    with zipfile.ZipFile(path, "w") as file:
-        file.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        file.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        file.writestr("content.xml", f"<office:spreadsheet>{tables}</office:spreadsheet>")
-
-
-@pytest.mark.parametrize("dated", [False, True])
-def test_a_spreadsheets_table_is_found_on_any_sheet(read, tmp_path, dated):
-    times = [datetime(2026, 3, 4) + timedelta(seconds=t) for t in T] if dated else T
-    table = [["Rig 3"], ["time", "u", "y"], *zip(times, U, Y, strict=True)]
-    write_sheets(tmp_path / "log.ods", {"Notes": [["u", "volts"], ["gain", 3]], "Run": table})
-    rollouts, notes = read(None, "log.ods")
-    assert_the_experiment(rollouts)
-    assert "sheet 'Run'" in notes
-
-
 def test_a_long_log_is_read_across_its_blocks(read):
     count = 45_000
     lines = [f'{k};{k},5;{-k};"two\nlines, {k}"\n' for k in range(count)]
@@ -451,97 +289,6 @@ def test_a_long_log_is_read_across_its_blocks(read):
     np.testing.assert_array_equal(rollouts.actions.ravel(), np.arange(count - 1) + 0.5)
     with pytest.raises(ValueError, match=f"line {2 * count + 2}, column 'u'"):
         read(text + f"{count};oops;1\n")
-
-
-def with_more_columns(names, last, lost=(), column=1, separator=","):
-    """The experiment, with `last(k)` after each row; the rows `lost` lack one `column`."""
-    table = [[f"{T[k]:.2f}", f"{U[k]:.4f}", f"{Y[k]:.4f}", *last(k)] for k in range(ROWS)]
-    for k in lost:
-        del table[k][column]
-    return "".join(separator.join(row) + "\n" for row in [["time", "u", "y", *names], *table])
-
-
-MORE_COLUMNS = {
-    "a like signal": (["z"], lambda k: [f"{U[-k]}"]),
-    "a temperature": (["temp"], lambda k: ["21.5"]),
-    "a counter": (["k"], lambda k: [f"{k}"]),
-    "a signal and a word": (["z", "mode"], lambda k: [f"{U[-k]}", "run"]),
-    "a signal and an empty cell": (["z", "note"], lambda k: [f"{U[-k]}", ""]),
-    "a signal and a rare note": (["z", "note"], lambda k: [f"{U[-k]}", *["hm"] * (k == 9)]),
-}
-
-
-@pytest.mark.parametrize("options", [{}, {"time": "none", **STEP}])
-@pytest.mark.parametrize(("column", "separator"), [(0, ","), (1, ";"), (2, "\t"), (1, " ")])
-@pytest.mark.parametrize("name", MORE_COLUMNS)
-def test_a_row_that_lost_a_cell_is_left_out(read, name, column, separator, options):
-    names, last = MORE_COLUMNS[name]
-    names = names[:1] if separator == " " and "note" in names and not last(9)[-1] else names
-    rollouts, notes = read(with_more_columns(names, last, [25, 40], column, separator), **options)
-    assert rollouts.observations.ravel().tolist() == np.delete(Y, [25, 40]).tolist()
-    assert rollouts.actions.ravel().tolist() == np.delete(U, [24, 25, 39, 40, 59]).tolist()
-    assert "2 rows with too few cells, the first at line 27" in notes
-
-
-def test_many_rows_that_lost_a_cell_are_no_habit(read):
-    lost = range(5, 55, 5)
-    rollouts, _ = read(with_more_columns(*MORE_COLUMNS["a temperature"], lost))
-    assert rollouts.observations.ravel().tolist() == np.delete(Y, lost).tolist()
-
-
-@pytest.mark.parametrize(
-    ("names", "last"),
-    [
-        (["note"], lambda k: ["bump"] * (k == 9)),
-        (["note"], lambda k: ["ok"] * (k != 9)),
-        (["note"], lambda k: [""] * (k != 9)),
-        (["mode", "note"], lambda k: ["run", "ok"][: 1 + (k != 9)]),
-        (["temp"], lambda k: ["21.5"] * (k != 9)),
-        (["z"], lambda k: [f"{U[-k]}"] * (k % 10 == 0)),
-        (["z"], lambda k: [f"{U[-k]}"] * (k % 10 != 0)),
-        (["z", "temp"], lambda k: [f"{U[-k]}", "21.5"][: k % 3]),
-    ],
-)
-def test_rows_may_leave_off_their_empty_last_cells(read, names, last):
-    assert_the_experiment(read(with_more_columns(names, last))[0])
-
-
-def test_a_smooth_signal_shows_that_its_short_row_is_sound(read):
-    y, z = np.sin(3 * T).round(4), np.cos(3 * T).round(4)
-    lines = [f"{T[k]:.2f},1,{y[k]}" + f",{z[k]}" * (k != 25) + "\n" for k in range(ROWS)]
-    assert read("t,u,y,z\n" + "".join(lines))[0].observations.ravel().tolist() == y.tolist()
-
-
-def test_a_rare_topic_may_leave_off_the_cells_of_the_others(read):
-    text = "time,u,y\n0,2\n" + interrupted("", "{t:.2f},,{y}", "0.5,3\n")
-    rollouts, _ = read(text)
-    assert rollouts.actions.ravel().tolist() == [2] * 25 + [3] * 34
-
-
-@pytest.mark.parametrize(
-    ("header", "dt"),
-    [
-        ("Sampling time: 1.2 s\nSampling rate: 50 Hz", 0.02),
-        ("Sample rate: 50 Hz, Sampling period: 1200 ms", 0.02),
-        ("Sampling time: 9 s\nSample interval: 20 ms", 0.02),
-        ("Sampling time: 20 ms\nSampling rate: 50 Hz", 0.02),
-        ("Sampling time: 20 ms", 0.02),
-        ("Interval: 20\nFs: 50", 0.02),
-        ("Sample rate: 1 MSa/s\nSample interval: 0.02", 0.02),
-        ("Sample rate: 100 mHz", 10),
-        ("Sample rate [mHz]: 100", 10),
-        ("Sample rate: 2 MHz", 5e-7),
-        ("SAMPLE RATE: 2 KHZ", 5e-4),
-        ("Interval: 1 min 30 s", 90),
-        ("Interval,1h30m", 5400),
-        ("Interval: 1 hour, 2 minutes and 3.5 seconds", 3723.5),
-        ("Sample interval,2 s,2 s", 2),
-        ("Interval: 1,5 s", 1.5),
-        ("Sample rate: 1,000 Hz", None),
-    ],
-)
-def test_steps_in_a_header(read, header, dt):
-    assert read(f"{header}\nu,y\n{rows(UNTIMED)}")[0].dt == pytest.approx(dt)
 
 
 @pytest.mark.parametrize("words", [("False", "True"), ("OFF", "ON"), ("LOW", "HIGH")])
@@ -555,11 +302,6 @@ def test_switches_are_ones_and_zeros(read, words, header, pattern):
     assert rollouts.actions.ravel().tolist() == (U[:-1] > 0).tolist()
     assert rollouts.observations.ravel().tolist() == Y.tolist()
     assert f"{words[1].lower()} as 1" in notes
-
-
-@pytest.mark.parametrize("lost", range(2, 20, 3))
-def test_a_tuple_that_is_not_closed_does_not_count(read, lost):
-    assert_the_experiment(read("millis,u,y\n" + rows("({ms}, {u}, {y})")[:-lost])[0], ROWS - 1)
 
 
 def test_a_column_that_is_not_found_may_be_in_another_code_page(read):
