@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array
+from ccf_agents.core.landmarks import Landmarks
 from ccf_agents.core.parameters import Parameters
 from ccf_agents.model.dynamics import Affine
 from ccf_agents.model.encoders.front_end import FrontEnd
@@ -40,6 +41,11 @@ class Encoder(Parameters):
     def limits(self) -> Array:
         """(2, outputs or 1): the low and high outputs beyond which the dynamics do not hold."""
         return np.array([[-np.inf], [np.inf]])
+
+    @property
+    def landmarks(self) -> Landmarks | None:
+        """Where the parts and targets are, if the outputs are a mechanism's joints."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)
