@@ -30,15 +30,15 @@ class Snapshot:
 
 
 class CCFEnv(gym.Env[Observation, NDArray[np.float32]]):
-    """A plant in controllable canonical form, seen through pictures. Build it with `gym.make`.
+    """A plant in canonical form, or a mechanism, seen through pictures. Build it with `gym.make`.
 
-    Action: float32 in [-1, 1], one per chain. Values outside are clipped.
+    Action: float32 in [-1, 1], one per chain or motor. Values outside are clipped.
 
     Observation: a uint8 frame (`obs_type="pixels"`), or a float32 vector (`"mixed"`, `"state"`).
     With `task="setpoint"` or `"reference"` it is `{"observation": ..., "goal": ...}`.
 
     Reward: -(z - goal)'Q(z - goal) - u'Ru, for the state z before the step and the input u that
-    reaches the plant in it, which under `delay` is an earlier action.
+    reaches the plant in it, which under `delay` is an earlier action. A mechanism's is from 0 to 1.
 
     Episode end: the id's time limit truncates it. It terminates when the state's cost passes
     `task.limit`, and that step's reward is lowered by `task.penalty`.

@@ -84,7 +84,7 @@ def _shown_quantities(world: World, view: str) -> Array:
         return np.eye(world.system.size)
     if world.to_physical is None or not world.positions:
         raise ValueError(
-            "view='position' needs a physical plant (MassSpring, Chain, Duffing, RigidBody or "
-            "Docking); this plant allows only view='state'"
+            "view='position' needs a physical plant (MassSpring, Chain, Duffing, RigidBody, "
+            "Docking or a mechanism); this plant allows only view='state'"
         )
     return world.to_physical[: world.positions]

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from ccf_gym.families.mechanisms import REACH_STEPS, SWING_STEPS
 from ccf_gym.families.physical import FLYBY_STEPS
 from ccf_gym.task import EPISODE_STEPS
 
@@ -22,6 +23,7 @@ class Entry:
     physical: bool = False  # whether it offers view="position"
     parameters: dict[str, Any] = field(default_factory=dict)
     steps: int = EPISODE_STEPS
+    sizes: tuple[int, int] | None = None  # states and inputs, where the orders do not give them
 
 
 def _random(family: str, summary: str) -> list[Entry]:
@@ -48,7 +50,13 @@ def _chain(masses: int, inputs: int, driven: str) -> Entry:
     )
 
 
-ENTRIES = (
+def _mechanism(name: str, family: str, summary: str, steps: int, sizes: tuple[int, int]) -> Entry:
+    return Entry(
+        f"CCF-{name}-v0", family, (2, 2), summary, True, {"view": "position"}, steps, sizes
+    )
+
+
+CANONICAL = (
     *_random("linear", "random linear plant"),
     *_random("nonlinear", "random affine nonlinear plant"),
     Entry("CCF-Unstable-n3d2-v0", "unstable", (3, 3), "unstable random linear plant"),
@@ -61,6 +69,12 @@ ENTRIES = (
     Entry("CCF-RigidBody-v0", "rigid_body", (2,), "frictionless mass", True, steps=FLYBY_STEPS),
     Entry("CCF-Docking-v0", "docking", (2, 2), "spacecraft in orbit", True, steps=FLYBY_STEPS),
 )
+MECHANISMS = (
+    _mechanism("CartPole", "cart_pole", "pole on a cart, to swing up", SWING_STEPS, (4, 1)),
+    _mechanism("Arm", "arm", "two-link arm, to reach a target", REACH_STEPS, (6, 2)),
+    _mechanism("Acrobot", "acrobot", "two links, the elbow driven", SWING_STEPS, (4, 1)),
+)
+ENTRIES = CANONICAL + MECHANISMS
 ENV_IDS = tuple(entry.id for entry in ENTRIES)
 
 

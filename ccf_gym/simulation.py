@@ -72,7 +72,7 @@ class Simulation:
         """
         system, task = self.world.system, self.world.task
         options, episodes = self.options, self.episodes
-        drawn = task.start @ rng.uniform(-1, 1, system.size)
+        drawn = task.draw_start(rng)
         goal, process, camera, clutter = rng.integers(2**63, size=4)
         episodes.states[i] = drawn if state is None else state
         episodes.pending[i] = 0
@@ -122,7 +122,7 @@ class Simulation:
         if diverged is not None:
             successors[diverged] = episodes.states[diverged]
         episodes.states = successors
-        lost = task.state_cost(successors - episodes.current_goals()) > task.limit
+        lost = task.is_lost(successors - episodes.current_goals())
         return lost if diverged is None else lost | diverged
 
     def _successors(self, applied: Array) -> Array:
@@ -130,6 +130,6 @@ class Simulation:
         successors = system.step(self.episodes.states, applied + self._disturbance)
         for i, rng in self.episodes.process_rngs.items():
             successors[i, system.input_rows] += rng.normal(
-                0, self.options.process_noise, system.inputs
+                0, self.options.process_noise, len(system.input_rows)
             )
         return successors

@@ -1,8 +1,10 @@
 """What is asked of a controller: where episodes start, what each step costs, when one is lost."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ccf_gym.arrays import Array
 
@@ -21,6 +23,12 @@ class Task:
     steps: int = EPISODE_STEPS
     limit: float = 1e8  # an episode is lost once the state's cost exceeds this
 
+    def draw_start(self, rng: np.random.Generator) -> Array:
+        return self.start @ rng.uniform(-1, 1, len(self.start))
+
+    def is_lost(self, error: Array) -> NDArray[np.bool_]:
+        return self.state_cost(error) > self.limit
+
     def state_cost(self, error: Array) -> Array:
         return _quadratic(error, self.Q)
 
@@ -32,6 +40,23 @@ class Task:
     def penalty(self) -> float:
         """The price of a lost episode: the most that a whole episode can cost otherwise."""
         return self.steps * (self.limit + float(np.abs(self.R).sum()))
+
+
+@dataclass(frozen=True, eq=False)
+class BoundedTask:
+    """A step earns from 0 to 1, and no episode ends early."""
+
+    reward: Callable[[Array, Array], Array]  # (..., size), (..., inputs) -> (...)
+    draw_start: Callable[[np.random.Generator], Array]
+    spread: Array
+    steps: int
+    penalty = 0.0
+
+    def is_lost(self, state: Array) -> NDArray[np.bool_]:
+        return np.zeros(state.shape[:-1], dtype=np.bool_)
+
+    def cost(self, state: Array, action: Array) -> Array:
+        return -self.reward(state, action)
 
 
 def regulation(covariance: Array, inputs: int, measured: Array | None = None) -> Task:

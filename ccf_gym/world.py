@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from ccf_gym.arrays import Array
 from ccf_gym.scenes.base import Scene
 from ccf_gym.systems import System
-from ccf_gym.task import Task
+from ccf_gym.task import BoundedTask, Task
 
 
 @dataclass(frozen=True, eq=False)
 class World:
     system: System
-    task: Task
+    task: Task | BoundedTask
     scene: Scene
     dt: float | None = None  # seconds per step; None for an abstract plant
     to_physical: Array | None = None  # physical state = to_physical @ canonical state

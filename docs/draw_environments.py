@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from ccf_gym import ENV_IDS
+from ccf_gym.registry import CANONICAL
 from ccf_gym.scenes.base import NIGHT
 from ccf_gym.systems.linear import lqr_gain
 from ccf_gym.systems.trials import unexplained_share
@@ -86,7 +86,7 @@ def random_episodes(env_id, count=200):
 def print_table():
     print("| id | principal ratio | left by a linear model | its error, in inputs |")
     print("|---|---|---|---|")
-    for env_id in ENV_IDS:
+    for env_id in (entry.id for entry in CANONICAL):
         system, states, actions = random_episodes(env_id)
         ratio = principal_ratio(np.atleast_2d(np.cov(states[:, 0].T)))
         share = unexplained_share(system, states, actions)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ccf_gym.arrays import Array
+from ccf_gym.arrays import Array, Points
 from ccf_gym.scenes.canvas import Shape
 
 
@@ -45,6 +45,33 @@ def bar(half_lengths: Array, radius: float) -> Shape:
         return np.asarray(np.sqrt(beyond * beyond + dy_squared) - radius)
 
     return Shape(distance, (longest(half_lengths) + radius, radius), by_row=np.square)
+
+
+def rod(half: Points, radii: Array) -> Shape:
+    """Strokes with round ends from -half to half, (batch,), whose (batch, 2) radii may differ."""
+    x, y, first, last = (each[:, None, None, None] for each in (half.real, half.imag, *radii.T))
+    squared = np.maximum(x * x + y * y, 1e-12)
+
+    def distance(dx: Array, dy: Array) -> Array:
+        t = np.minimum(np.maximum(dx * (x / squared) + dy * (y / squared), -1.0), 1.0)
+        radius = (first + last) / 2 + (last - first) / 2 * t
+        return np.asarray(np.sqrt((dx - t * x) ** 2 + (dy - t * y) ** 2) - radius)
+
+    widest = longest(radii)
+    return Shape(distance, (longest(np.abs(x)) + widest, longest(np.abs(y)) + widest))
+
+
+def polygon(corners: Points) -> Shape:
+    """Convex polygons, whose (batch, corners) run anticlockwise."""
+    sides = np.roll(corners, -1, axis=1) - corners
+    normals = (-1j * sides / np.abs(sides))[..., None, None]
+    offsets = (corners[..., None, None] * normals.conj()).real
+
+    def distance(dx: Array, dy: Array) -> Array:
+        beyond = (dx * normals.real - offsets) + dy * normals.imag
+        return np.asarray(beyond.max(axis=1, keepdims=True))
+
+    return Shape(distance, (longest(np.abs(corners.real)), longest(np.abs(corners.imag))))
 
 
 def longest(lengths: Array) -> float:

@@ -16,7 +16,7 @@ from ccf_benchmarks.learning.envs import ENV_ROWS
 from ccf_benchmarks.learning.outside import CartpoleSwingup, inverted_pendulum_positions
 from ccf_benchmarks.ledger import Ledger
 from ccf_benchmarks.metering import Metered
-from ccf_gym import ENV_IDS
+from ccf_gym.registry import CANONICAL
 
 ROOT = Path(__file__).parents[2]
 SMALLEST = ["learn", "--rows", "Linear-n1d1", "--seeds", "1", "--first-seed", "100"]
@@ -26,12 +26,12 @@ def trials(path):
     return json.loads(path.read_text())["trials"]
 
 
-def test_the_rows_are_the_sweeps_envs_and_then_every_other_id():
+def test_the_rows_are_the_sweeps_envs_and_then_every_other_canonical_id():
     headline = tomllib.loads((ROOT / "benchmarks/sweep.toml").read_text())["envs"]
     assert [row.world.id for row in ENV_ROWS if "headline" in row.name] == headline
     labels = [row.world.label for row in ENV_ROWS]
     assert labels[: len(headline)] == headline
-    assert set(labels) > set(ENV_IDS)
+    assert set(labels) > {entry.id for entry in CANONICAL}
 
 
 def test_the_smallest_row_is_measured_beside_the_stored_told_fit(tmp_path, capsys):

@@ -10,7 +10,7 @@ from ccf_agents.control import ControlSettings
 from ccf_benchmarks import IdleAgent, RandomAgent, episode_costs
 from ccf_benchmarks.oracle import Oracle
 from ccf_benchmarks.pendulum_optimum import PendulumOptimum
-from ccf_gym.registry import ENV_IDS
+from ccf_gym.registry import CANONICAL
 
 
 def make(env_id, **options):
@@ -79,7 +79,7 @@ def test_the_oracle_matches_an_optimiser_of_the_whole_episode(env_id, options):
     assert 0.999 < cost / optimum_of_episode(env, seed=9) < 1.005
 
 
-@pytest.mark.parametrize("env_id", ENV_IDS)
+@pytest.mark.parametrize("env_id", [entry.id for entry in CANONICAL])
 def test_doing_nothing_costs_three_times_the_oracle(env_id):
     env = make(env_id)
     episodes = 3 if "Nonlinear" in env_id else 6

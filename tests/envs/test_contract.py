@@ -13,7 +13,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 
 import ccf_gym
-from ccf_gym.registry import ENTRIES
+from ccf_gym.registry import ENTRIES, MECHANISMS
 
 every_id = pytest.mark.parametrize("env_id", ccf_gym.ENV_IDS)
 EVERYTHING = {
@@ -25,6 +25,11 @@ EVERYTHING = {
     "flicker": 0.1,
     "distractors": 2,
 }
+
+
+def with_everything(env_id):
+    has_own_reward = env_id in [entry.id for entry in MECHANISMS]
+    return gym.make(env_id, **EVERYTHING | ({"task": "regulation"} if has_own_reward else {}))
 
 
 def play(env, steps=4):
@@ -77,6 +82,8 @@ def test_a_users_plant_passes_both_checkers():
 def test_the_table_of_ids_tells_the_truth(entry):
     env = gym.make(entry.id)
     assert env.unwrapped.system.orders == entry.orders
+    sizes = entry.sizes or (sum(entry.orders), len(entry.orders))
+    assert (env.unwrapped.system.size, *env.action_space.shape) == sizes
     assert env.unwrapped.task.steps == env.spec.max_episode_steps
     assert ("physical_state" in env.reset(seed=0)[1]) == entry.physical
     assert (env.unwrapped.dt is not None) == entry.physical
@@ -85,7 +92,7 @@ def test_the_table_of_ids_tells_the_truth(entry):
 
 @every_id
 def test_the_seed_decides_the_episode(env_id):
-    env = gym.make(env_id, **EVERYTHING)
+    env = with_everything(env_id)
     first, other, again = ([env.reset(seed=seed), *play(env)] for seed in (1, 2, 1))
     assert same(first, again)
     assert not same(first[0][1]["state"], other[0][1]["state"])
@@ -93,7 +100,7 @@ def test_the_seed_decides_the_episode(env_id):
 
 @every_id
 def test_copies_and_snapshots_continue_an_episode(env_id):
-    env = gym.make(env_id, **EVERYTHING)
+    env = with_everything(env_id)
     env.reset(seed=0)
     play(env)
     copies = [copy.deepcopy(env), pickle.loads(pickle.dumps(env))]

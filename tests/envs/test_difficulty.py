@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from ccf_gym import ENV_IDS
+from ccf_gym.registry import CANONICAL
 from ccf_gym.systems import LinearSystem
 from ccf_gym.systems.trials import roll_out
 
 SEEDED = ["CCF-Linear-n3d2-v0", "CCF-Unstable-n3d2-v0"]
-CASES = [(env_id, seed) for env_id in ENV_IDS for seed in range(10 if env_id in SEEDED else 1)]
+CASES = [(e.id, seed) for e in CANONICAL for seed in range(10 if e.id in SEEDED else 1)]
 every_case = pytest.mark.parametrize(("env_id", "system_seed"), CASES)
 
 

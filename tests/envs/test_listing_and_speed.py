@@ -12,8 +12,8 @@ def test_ccf_envs_lists_and_filters(capsys):
     _, row = capsys.readouterr().out.splitlines()
     assert row.split()[:6] == ["CCF-Chain-m4d2-v0", "8", "2", "50", "state,", "position"]
     with pytest.raises(SystemExit):
-        main(["envs", "cartpole"])
-    assert "no id contains 'cartpole'" in capsys.readouterr().err
+        main(["envs", "walker"])
+    assert "no id contains 'walker'" in capsys.readouterr().err
 
 
 def test_speed_rows_count_frames_beside_their_peers():

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from gymnasium.error import ResetNeeded
 
-from ccf_gym import ENV_IDS
 from ccf_gym.goals import draw_goals
+from ccf_gym.registry import CANONICAL
 
 LINEAR = "CCF-Linear-n3d2-v0"
 ACTIONS = np.random.default_rng(0).uniform(-1, 1, (40, 2))
@@ -87,7 +87,7 @@ def test_the_camera_leaves_the_plant_alone_and_the_plant_the_distractors():
 
 
 @pytest.mark.parametrize("task", ["setpoint", "reference"])
-@pytest.mark.parametrize("env_id", ENV_IDS)
+@pytest.mark.parametrize("env_id", [entry.id for entry in CANONICAL])
 def test_goals_can_be_held_within_the_bounds(env_id, task):
     env = gym.make(env_id, task=task, obs_type="state").unwrapped
     for seed in range(3):

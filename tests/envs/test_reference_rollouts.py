@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from ccf_gym.registry import ENTRIES
+from ccf_gym.registry import ENTRIES, MECHANISMS
 
 STORE = Path(__file__).with_name("reference_rollouts.npz")
 every_entry = pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.id)
@@ -20,9 +20,11 @@ def record(entry):
         "mixed": {"obs_type": "mixed", "task": "setpoint"},
     }
     for variant, options in variants.items():
+        if entry in MECHANISMS:
+            options = options | {"task": "regulation"}
         env = gym.make(entry.id, **options)
         env.reset(seed=0)
-        actions = np.sin(np.arange(5 * len(entry.orders)) * 2.0).reshape(5, -1)
+        actions = np.sin(np.arange(5 * env.action_space.shape[0]) * 2.0).reshape(5, -1)
         steps = [env.step(action) for action in actions]
         obs = steps[-1][0]
         yield f"{entry.id} {variant} obs", obs["observation"] if isinstance(obs, dict) else obs

@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 
 from ccf_gym import ENV_IDS
-from ccf_gym.registry import ENTRIES
+from ccf_gym.registry import CANONICAL
 from ccf_gym.scenes import shapes
 from ccf_gym.scenes.base import object_colours
 from ccf_gym.scenes.canvas import Canvas
 from ccf_gym.scenes.mixing import Mixing
 
-PHYSICAL = [entry.id for entry in ENTRIES if entry.physical]
+PHYSICAL = [entry.id for entry in CANONICAL if entry.physical]
 
 
 def painted_disc(x, y, radius=0.2):
@@ -36,7 +36,7 @@ def test_a_twentieth_of_a_pixel_of_motion_shows():
 
 @pytest.mark.parametrize("env_id", ENV_IDS)
 def test_every_direction_of_the_state_shows_in_the_frame(env_id):
-    env = gym.make(env_id).unwrapped
+    env = gym.make(env_id, view="state").unwrapped
     for seed in range(3):
         state = env.reset(seed=seed)[1]["state"]
         changes = [

@@ -19,7 +19,7 @@ def run(match: str = "", /, ids: bool = False) -> None:
         return
     rows = [("id", "states", "inputs", "steps", "views", "plant")]
     for entry in entries:
-        sizes = str(sum(entry.orders)), str(len(entry.orders)), str(entry.steps)
+        sizes = map(str, (*(entry.sizes or (sum(entry.orders), len(entry.orders))), entry.steps))
         views = "state, position" if entry.physical else "state"
         rows.append((entry.id, *sizes, views, entry.summary))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

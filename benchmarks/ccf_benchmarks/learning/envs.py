@@ -1,4 +1,4 @@
-"""`learn` beside the hand-told `fit`, on every env that has an oracle."""
+"""`learn` beside the hand-told `fit`, on Pendulum-v1 and every id in canonical form."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from ccf_benchmarks.learning.timing import TRANSITIONS, learn_from_env
 from ccf_benchmarks.ledger import Ledger, Scores, timed_fit
 from ccf_benchmarks.scoring import EPISODES, EVALUATION_SEED, episode_costs, score_model
 from ccf_benchmarks.sweep.worlds import PENDULUM, World
-from ccf_gym.registry import ENTRIES
+from ccf_gym.registry import CANONICAL
 
 HEADLINE = (  # The envs of benchmarks/sweep.toml.
     "CCF-Linear-n3d2-v0",
@@ -86,8 +86,8 @@ class EnvRow:
 
 ENV_ROWS = (
     *(EnvRow(World(env_id)) for env_id in HEADLINE),
-    *(EnvRow(World(entry.id)) for entry in ENTRIES if entry.id not in HEADLINE),
-    *(EnvRow(World(entry.id, {"view": "position"})) for entry in ENTRIES if entry.physical),
+    *(EnvRow(World(entry.id)) for entry in CANONICAL if entry.id not in HEADLINE),
+    *(EnvRow(World(entry.id, {"view": "position"})) for entry in CANONICAL if entry.physical),
 )
 
 
