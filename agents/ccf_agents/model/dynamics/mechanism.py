@@ -16,20 +16,31 @@ MOST_SUBSTEPS = 8
 
 @dataclass(frozen=True, kw_only=True)
 class MechanismLayout(Layout):
-    """The memory is the positions, which are the outputs, and then their changes per step."""
+    """The memory is the outputs, joints before context, and then the joints' changes per step."""
 
     unwrapped: tuple[int, ...] = ()
     """Those of the angles whose signals count whole turns."""
+    context: int = 0
+    """How many of the last outputs are constant through an episode, as a target's place is."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("context", self.context, self.outputs - 1, minimum=0)
+
+    @property
+    def joints(self) -> int:
+        return self.outputs - self.context
 
     @property
     def memory(self) -> int:
-        return 2 * self.outputs
+        return self.outputs + self.joints
 
     def memory_units(self, input_unit: Array, outputs: Affine, rest: Array) -> Affine:
         """Lines keep their signals' units, and angles are in radians."""
         origin, unit = outputs
         radian = np.where(self.space.angles[: self.outputs], unit, 1.0)
-        return np.append(origin / radian, np.zeros(self.outputs)), np.tile(unit / radian, 2)
+        origin, unit = origin / radian, unit / radian
+        return np.append(origin, np.zeros(self.joints)), np.append(unit, unit[: self.joints])
 
     def as_encoded(self, outputs: Array) -> Array:
         counting = np.isin(np.arange(self.outputs), self.unwrapped)
@@ -63,7 +74,7 @@ class Mechanism(LatentDynamics):
     @classmethod
     def free_masses(cls, layout: MechanismLayout, idle: Array) -> Self:
         """Unit masses, and constant gains that are zero as yet."""
-        size, constant = layout.outputs, Function(Shape.POWER, (0,) * layout.outputs)
+        size, constant = layout.joints, Function(Shape.POWER, (0,) * layout.joints)
         terms = {Term(Part.INERTIA, i, i, constant): 1.0 for i in range(size)}
         terms |= {Term(Part.GAIN, i, j, constant): 0.0 for i, j in np.ndindex(size, layout.inputs)}
         return cls(layout, *_tabled(terms), np.zeros((1, 1)), idle[None])
@@ -102,16 +113,17 @@ class Mechanism(LatentDynamics):
         )
 
     def move(self, state: Array, acting: Array) -> Array:
-        """(q, v) a step later, by a Runge-Kutta-Nyström rule with nodes at 0 and 2/3.
+        """(q, context, v) a step later, by a Runge-Kutta-Nyström rule with nodes at 0 and 2/3.
 
         Within the step the input is a ramp, whose mean is `acting` and whose centre is early by
         `timing`.
         """
-        size, count, h = self.layout.outputs, self.substeps, self.span / self.substeps
+        size, count, h = self.layout.joints, self.substeps, self.span / self.substeps
         if self.coefficients.ndim > 2 or state.shape[:-1] != acting.shape[:-1]:
             batch = np.broadcast_shapes(state.shape[:-1], self.coefficients.shape[:-1])
             state, acting = (np.broadcast_to(x, (*batch, x.shape[-1])) for x in (state, acting))
-        q, v, u = state[..., :size], state[..., size:], acting - self.idle
+        q, context, v = state[..., :size], state[..., size:-size], state[..., -size:]
+        u = acting - self.idle
         accelerations, tables, slope = (
             self.equations.accelerations,
             self._tables,
@@ -123,18 +135,18 @@ class Mechanism(LatentDynamics):
             between = q + 2 * h / 3 * (v + first / 3), v + 2 / 3 * first
             second = h * accelerations(tables, *between, late * u)
             q, v = q + h * (v + (first + second) / 4), v + (first + 3 * second) / 4
-        return np.concatenate([q, v], -1)
+        return np.concatenate([q, context, v], -1)
 
     def accelerations(self, q: Array, v: Array, acting: Array) -> Array:
         return self.equations.accelerations(self._tables, q, v, acting - self.idle)
 
     def inertia(self, q: Array) -> Array:
         """(batch, coordinates) -> (batch, coordinates, coordinates): M(q)."""
-        return self.equations.matrices(self._tables, q)[..., : self.layout.outputs]
+        return self.equations.matrices(self._tables, q)[..., : self.layout.joints]
 
     def gains(self, q: Array) -> Array:
         """(batch, coordinates) -> (batch, coordinates, inputs): M(q)⁻¹B(q)."""
-        size, rows = self.layout.outputs, self.equations.matrices(self._tables, q)
+        size, rows = self.layout.joints, self.equations.matrices(self._tables, q)
         return np.linalg.pinv(rows[..., :size]) @ rows[..., size : size + self.layout.inputs]
 
     def free(self) -> Free:
@@ -142,9 +154,12 @@ class Mechanism(LatentDynamics):
 
     @property
     def noise_rows(self) -> Array:
-        """As an unknown acceleration that lasts a step."""
-        size, whole = self.layout.outputs, self.layout.size
-        return np.eye(size, whole) / 2 + np.eye(size, whole, size)
+        """As an unknown acceleration that lasts a step, and a drift of the context."""
+        layout = self.layout
+        rows = np.eye(layout.outputs, layout.size)
+        rows[: layout.joints] /= 2
+        rows[: layout.joints] += np.eye(layout.joints, layout.size, layout.outputs)
+        return rows
 
     @cached_property
     def equations(self) -> Equations:

@@ -69,6 +69,48 @@ class CoordinateEncoder(SignalEncoder):
             wrapped=tuple(np.flatnonzero(wraps[kept]).tolist()),
         )
 
+    @classmethod
+    def of_joints(cls, data: Experience, hinges: Mask) -> Self:
+        """Every signal is a position: an angle in radians, or else a line."""
+        seen = np.asarray(data.observations[thin(data.episodes.frames(), _WINDOWS)], np.float64)
+        low, middle, high = np.quantile(seen, [0.05, 0.5, 0.95], axis=0)
+        signals = tuple(range(len(hinges)))
+        return cls(
+            FrontEnd.of(Vector(), data.sample(), len(hinges)),
+            np.where(hinges, 0.0, middle),
+            np.where(hinges | (high == low), 1.0, (high - low) / 3),
+            signals=signals,
+            sines=signals,
+            wrapped=tuple(np.flatnonzero(hinges).tolist()),
+        )
+
+    def only(self, outputs: Mask) -> Self:
+        """With these outputs alone, and no stops."""
+        kept = np.flatnonzero(outputs).tolist()
+        return replace(
+            self,
+            origin=self.origin[kept],
+            unit=self.unit[kept],
+            signals=tuple(self.signals[k] for k in kept),
+            sines=tuple(self.sines[k] for k in kept),
+            wrapped=tuple(new for new, old in enumerate(kept) if old in self.wrapped),
+            stops=(),
+        )
+
+    def followed_by(self, other: "CoordinateEncoder") -> Self:
+        return replace(
+            self,
+            origin=np.append(self.origin, other.origin),
+            unit=np.append(self.unit, other.unit),
+            signals=self.signals + other.signals,
+            sines=self.sines + other.sines,
+            wrapped=self.wrapped + tuple(len(self.signals) + k for k in other.wrapped),
+        )
+
+    @property
+    def space(self) -> LatentSpace:
+        return LatentSpace(np.isin(np.arange(len(self.signals)), self.wrapped))
+
     @property
     def limits(self) -> Array:
         limits = np.repeat(super().limits, len(self.signals), axis=1)
@@ -77,7 +119,9 @@ class CoordinateEncoder(SignalEncoder):
         return limits
 
     def read(self, features: NDArray[Any]) -> Array:
-        return super().read(_values(features, np.array(self.signals), np.array(self.sines)))
+        return super().read(
+            _values(features, np.array(self.signals, int), np.array(self.sines, int))
+        )
 
     def familiar_with(self, sample: Array, angles: tuple[int, ...]) -> Self:
         """An encoder to which further turns of those outputs are no novelty."""

@@ -4,12 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from ccf_agents.core.arrays import Mask
 from ccf_agents.model.calibrate import maximise_likelihood, with_sensor
+from ccf_agents.model.encoders.coordinates import CoordinateEncoder
 from ccf_agents.model.families.family import Family
 from ccf_agents.model.job import Job
+from ccf_agents.model.joints.context import still, with_context
 from ccf_agents.model.joints.growing_windows import fit_mechanism
 from ccf_agents.model.joints.readings import Machine, free_joints, may_be_mechanism, readings
 from ccf_agents.model.joints.shooting import Shooting
+from ccf_agents.model.joints.stepwise import Library
 from ccf_agents.model.joints.stops import clear_of_ends, with_stops
 from ccf_agents.model.score import Score
 
@@ -19,6 +23,7 @@ _EXACT = 0.02  # One that leaves less is as good as any network.
 _SWING = 1.0  # Radians. Over a smaller range, a sinusoid does not prove an angle.
 _NOISE_GROWTH = 1.8  # Noise seems 1.4 times as large in long windows as in those of four steps.
 _VARIED = 0.2  # Gains that vary by less over the data are left to the canonical families.
+_DISTINCT = 5.0  # A signal is context only if episodes differ by this many times its noise.
 _KNOCKS = 0.1  # The filter allows for this share of a typical acceleration, to get over knocks.
 
 
@@ -33,6 +38,8 @@ class Mechanisms(Family):
         if not allowed or data.pictures or shape[0] > 3 * MOST_COORDINATES:
             return False
         if data.typical_steps() < 4 or not np.ptp(data.sample(), axis=0).any():
+            return False
+        if _signals(job)[1].all():
             return False
         size, orders = (begun := _begun(job)).layout.outputs, request.orders
         if size > MOST_COORDINATES or request.outputs not in (None, size, shape[0]):
@@ -50,15 +57,44 @@ class Mechanisms(Family):
         if not (begun.layout.angles or _gain_variation(fit) > _VARIED or _swings(begun, fit)):
             raise ValueError("the signals show no angle, and no gain that depends on them")
         found = _with_noise(begun.but(dynamics=fit.mechanism), fit, job)
-        return _with_angles(with_stops(found.but(data=job.data), fit))
+        found = _with_angles(with_stops(found.but(data=job.data), fit))
+        encoder, constant = _signals(job)
+        return with_context(found, encoder.only(constant))
 
     def settles(self, start: Score) -> bool:
         """It has a start only if it fits. Long free runs say little, as swings may be chaotic."""
         return bool(start.candidate.layout.angles)
 
 
+def fit_joints(job: Job, hinges: Mask) -> Machine:
+    """A mechanism whose outputs are the job's signals, in their order. All are positions.
+
+    `hinges` are angles in radians, and the others lines. The last lines that keep their values
+    through an episode are context.
+    """
+    encoder = CoordinateEncoder.of_joints(job.data, hinges)
+    constant = np.logical_and.accumulate((still(job.data, encoder) & ~hinges)[::-1])[::-1]
+    if constant.all():
+        raise ValueError("no joint moves by more than its sensor's noise")
+    begun = free_joints(job.data, encoder.only(~constant))
+    turning = hinges[~constant]
+    library = Library(turning, ~turning, begun.layout.inputs)
+    fit = fit_mechanism(clear_of_ends(begun), library, job)
+    if not fit.unexplained.max() < 2 * _UNEXPLAINED:
+        raise ValueError("the parts do not move as a mechanism's joints do")
+    found = _with_noise(clear_of_ends(begun).but(dynamics=fit.mechanism), fit, job)
+    return with_context(with_stops(found.but(data=job.data), fit), encoder.only(constant))
+
+
+def _signals(job: Job) -> tuple[CoordinateEncoder, Mask]:
+    """The coordinates among the signals, and which of them are context."""
+    encoder = job.once("coordinates", lambda: CoordinateEncoder.of(job.data))
+    return encoder, job.once("context", lambda: still(job.data, encoder, distinct=_DISTINCT))
+
+
 def _begun(job: Job) -> Machine:
-    return job.once("joints", lambda: free_joints(job.data))
+    encoder, constant = _signals(job)
+    return job.once("joints", lambda: free_joints(job.data, encoder.only(~constant)))
 
 
 def _swings(begun: Machine, fit: Shooting) -> bool:

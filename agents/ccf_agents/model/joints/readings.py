@@ -26,9 +26,8 @@ _CURVED = 0.1  # Otherwise, the share of its errors that nonlinear terms must re
 _FORETOLD = 0.8  # Of a step's motion.
 
 
-def free_joints(data: Experience) -> Machine:
-    encoder, inputs = CoordinateEncoder.of(data), len(data.input_unit)
-    size = len(encoder.signals)
+def free_joints(data: Experience, encoder: CoordinateEncoder) -> Machine:
+    size, inputs = len(encoder.signals), len(data.input_unit)
     orders = tuple(max(len(share), 1) for share in np.array_split(range(2 * size), inputs))
     layout = MechanismLayout(orders=orders, outputs=size, angles=encoder.wrapped)
     idle = -data.input_origin / data.input_unit

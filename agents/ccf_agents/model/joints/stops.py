@@ -21,7 +21,8 @@ _SHARP = 0.25  # Just inside a stop, knocks are at most this share as common as 
 def clear_of_ends(begun: Machine) -> Machine:
     """To be trained without the frames near the ends of each range, if enough is left."""
     outputs, training = begun.outputs, begun.data.training
-    shares = (outputs - outputs.min(0)) / np.ptp(outputs, axis=0)
+    seen = outputs[begun.data.episodes.frames()]
+    shares = (outputs - seen.min(0)) / np.ptp(seen, axis=0)
     inside = (np.abs(shares - 0.5) < 0.5 - _MARGIN) | begun.layout.output_space.angles
     clear = training.within(inside.all(1))
     enough = 4 * len(clear.windows(_STEPS)) > len(training.windows(_STEPS))
