@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ccf_agents.core.arrays import Array
+from ccf_agents.core.places import PlaceCost
 from ccf_agents.core.spaces import wrap
 
 CostFunction = Callable[[Array, Array], Array]
@@ -123,6 +124,11 @@ def falls(t: Array, sharpness: Array, circular: NDArray[np.bool_]) -> Array:
     return np.expm1(-sharpness * squares) / np.where(circular, np.expm1(-4 * sharpness), -1.0)
 
 
+def predicted_reward(cost: Cost, latent: Array, action: Array) -> Array:
+    """Minus the cost, unless that has a slope which the reward lacks."""
+    return cost.reward(latent, action) if isinstance(cost, PlaceCost) else -cost(latent, action)
+
+
 _QUADRATIC_ARRAYS = ("Q", "R", "N", "latent", "action", "constant")
 _MASKS = ("wrapped", "circular")
 
@@ -135,6 +141,7 @@ def cost_from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Cost:
     forms = {
         SmoothCost: [(m, m), (m,), (m,), (m, m), (m,), (terms, m), (terms,), (terms,)],
         BoundedCost: [(m, m), (m,), (m,), (m,), (m, m), (m,), (m,), (m,), (2,)],
+        PlaceCost: PlaceCost.shapes(dict(arrays)),
     }
     allowed: list[tuple[str, ...]] = [_QUADRATIC_ARRAYS]
     for form, shapes in forms.items():

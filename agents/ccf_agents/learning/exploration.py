@@ -1,7 +1,7 @@
 """How to drive an env, chosen from short probes of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,12 @@ from scipy.spatial.distance import pdist
 from ccf_agents.core.arrays import Array, Index, thin
 from ccf_agents.core.regression import standard
 from ccf_agents.data.collection import DITHER, EPISODE_STEPS
+from ccf_agents.data.excitation import Policy
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.wording import counted
+from ccf_agents.learning.random_inputs import Doublets, GentleInputs, HeldInputs
+from ccf_agents.model.reward.choice import is_sparse
+from ccf_agents.model.reward.endings import Wage
 
 PROBE_STEPS = 10 * EPISODE_STEPS
 # Distances, as shares of those between any two observations.
@@ -22,6 +26,9 @@ LIVELY, ROOMY = 0.25, 0.8  # Of the product of those two, and of their sum.
 LONGEST_HOLD = 16
 HOLDS, FEW_HOLDS = 25, 4  # In a long episode, and in a short one.
 ROUNDS = 3
+SEARCHING_HOLD = 3  # At least, while a reward is sought: small swings would seldom meet it.
+LONGEST_QUARTER = 10  # Of a doublet, unless inputs are held for longer.
+BRIEF = 12  # Steps. Episodes that end sooner than this say little of the dynamics.
 
 
 @dataclass(frozen=True)
@@ -35,12 +42,26 @@ class Exploration:
     """Under its own controller, after half of the steps. Each is followed by a new fit."""
     dither: float = DITHER
     reason: str = "resets spread the starts"
+    inputs: type[HeldInputs | GentleInputs | Doublets] = HeldInputs
+    sparse: bool = False
+    """Whether the rewards seldom or never say where to go."""
+    curious: int = 0
+    """How many of the rounds sought what was new, for want of an aim."""
+
+    def policy(self, bounds: tuple[Array, Array], seed: int) -> Policy | None:
+        """None for inputs as `collect` draws them."""
+        plain = self.inputs is HeldInputs and self.hold == 1
+        return None if plain else self.inputs(bounds, self.hold, seed)
 
     def __str__(self) -> str:
         held = f"held for about {self.hold} steps" if self.hold > 1 else "new at each step"
+        if self.inputs is Doublets:
+            held = "in pushes that cancel"
         text = f"random inputs, {held}, in episodes of up to {self.episode_steps} steps"
         if self.rounds:
             text += f", then {counted(self.rounds, 'round')} under its own controller"
+        if self.curious:
+            text += f" ({self.curious} in search of new poses)"
         return f"{text}, as {self.reason}"
 
 
@@ -50,17 +71,26 @@ def plan_exploration(probes: Sequence[Rollouts]) -> Exploration:
         return Exploration(reason="there were too few steps to choose")
     starts, motion = _spreads(probes[0], probes[-1])
     falls = probes[0].terminated.mean() > 0.5
-    if len(probes) == 1 and _suffices(starts, motion, None if falls else probes[0].rewards):
+    rewards, pictures = probes[0].rewards, probes[0].observations.ndim > 2
+    sparse = rewards is not None and (is_sparse(rewards) or Wage.of(probes[0]) is not None)
+    if len(probes) == 1 and not sparse and _suffices(starts, motion, None if falls else rewards):
         return Exploration()
     if falls:
-        return Exploration(rounds=ROUNDS, reason="random inputs soon end an episode")
-    hold = int(np.clip(round(1 / max(motion, 1e-9)), 1, LONGEST_HOLD))
+        inputs = GentleInputs if np.median(probes[0].lengths) < BRIEF else HeldInputs
+        return Exploration(rounds=ROUNDS, reason="random inputs soon end an episode", inputs=inputs)
+    least = SEARCHING_HOLD if sparse else 1
+    hold = int(np.clip(round(1 / max(motion, 1e-9)), least, LONGEST_HOLD))
     steps = max(5 * EPISODE_STEPS, HOLDS * hold)
-    if starts > ALIKE:
-        if len(probes) > 1:  # Resets reach as far as long episodes did, so many are best.
-            steps = max(EPISODE_STEPS, FEW_HOLDS * hold)
-        return Exploration(hold, steps, reason="the plant moves little in a step")
-    return Exploration(hold, steps, ROUNDS, reason="every episode starts alike")
+    if starts <= ALIKE:
+        plan = Exploration(hold, steps, ROUNDS, reason="every episode starts alike", sparse=sparse)
+        # A camera sees only so far.
+        return replace(plan, hold=max(hold, LONGEST_QUARTER), inputs=Doublets) if pictures else plan
+    if len(probes) > 1:  # Resets reach as far as long episodes did, so many are best.
+        steps = max((1 + sparse) * EPISODE_STEPS, FEW_HOLDS * hold)
+    if sparse:
+        reason = "the rewards seldom say where to go"
+        return Exploration(hold, steps, ROUNDS, reason=reason, sparse=True)
+    return Exploration(hold, steps, reason="the plant moves little in a step")
 
 
 def _suffices(starts: float, motion: float, rewards: NDArray[Any] | None) -> bool:
@@ -93,19 +123,3 @@ def _spreads(first: Rollouts, last: Rollouts) -> tuple[float, float]:
         for rollouts, some in ((first, begun), (last, frames))
     )
     return starts / (anywhere + 1e-300), float(np.median(steps)) / (anywhere + 1e-300)
-
-
-class HeldInputs:
-    """A policy of uniform random inputs, each of which is kept with the chance 1 - 1 / `hold`."""
-
-    def __init__(self, bounds: tuple[Array, Array], hold: int, seed: int) -> None:
-        self._bounds, self._hold, self._rng = bounds, hold, np.random.default_rng(seed)
-
-    def predict(
-        self, obs: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
-    ) -> tuple[NDArray[Any], NDArray[Any]]:
-        starts = np.asarray(episode_start)[:, None]
-        drawn = self._rng.uniform(*self._bounds, (len(starts), len(self._bounds[0])))
-        kept = ~starts & (self._rng.random(drawn.shape) > 1 / self._hold)
-        inputs = drawn if state is None else np.where(kept, state, drawn)
-        return inputs, inputs

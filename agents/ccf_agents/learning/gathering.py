@@ -9,12 +9,12 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike
 
-from ccf_agents.control.agent import MPCAgent
 from ccf_agents.data.collection import EPISODE_STEPS, AnyEnv, record, spaces_of
 from ccf_agents.data.excitation import Excitation, Policy
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.step_length import step_seconds
-from ccf_agents.learning.exploration import PROBE_STEPS, Exploration, HeldInputs, plan_exploration
+from ccf_agents.learning.exploration import PROBE_STEPS, Exploration, plan_exploration
+from ccf_agents.learning.rounds import Round
 from ccf_agents.model.journal import Arrays, Journal
 
 REPEATED = 5  # Steps that a resumed run takes again, to notice an env that has changed.
@@ -31,9 +31,9 @@ class Gatherer:
     _parts: list[Rollouts] = field(default_factory=list)
 
     def gather(
-        self, controller: Callable[[Rollouts], MPCAgent | None]
+        self, controller: Callable[[Rollouts, Exploration], Round | None]
     ) -> tuple[Rollouts, Exploration]:
-        """`controller` learns an agent from the rollouts so far; None if it has no aim."""
+        """`controller` learns how to go on from the rollouts so far; None for random inputs."""
         least = self._copies * EPISODE_STEPS
         if self.steps < least:
             raise ValueError(
@@ -48,19 +48,20 @@ class Gatherer:
         steps = min(2 * plan.episode_steps, self.steps // 2 - probe.transitions)
         if plan.episode_steps > EPISODE_STEPS and steps >= 5 * EPISODE_STEPS:
             # Short episodes did not show how far the plant goes, so plan again from longer ones.
-            longer = self._add(steps, plan.episode_steps, self._held(plan))
+            longer = self._add(steps, plan.episode_steps, self._random(plan))
             plan = plan_exploration([probe, longer])
-        held = self._held(plan)
-        self._add(self._left - self.steps // 2 * bool(plan.rounds), plan.episode_steps, held)
-        rounds = 0
-        for rounds_left in range(plan.rounds, 0, -1):
-            agent = controller(Rollouts.concatenate(self._parts)) if self._left else None
-            if agent is None:
+        random = self._random(plan)
+        self._add(self._left - self.steps // 2 * bool(plan.rounds), plan.episode_steps, random)
+        curious, rounds_left = [], plan.rounds
+        while rounds_left and self._left >= self._copies:
+            if (next_ := controller(Rollouts.concatenate(self._parts), plan)) is None:
                 break
-            self._add(-(-self._left // rounds_left), plan.episode_steps, agent, plan.dither)
-            rounds += 1
-        rollouts = self._add(self._left, plan.episode_steps, held, last=True)
-        return rollouts, replace(plan, rounds=rounds)
+            rounds_left = min(rounds_left, next_.most)
+            self._add(-(-self._left // rounds_left), next_.episode_steps, next_.agent, next_.dither)
+            curious.append(next_.curious)
+            rounds_left -= 1
+        rollouts = self._add(self._left, plan.episode_steps, random, last=True)
+        return rollouts, replace(plan, rounds=len(curious), curious=sum(curious))
 
     def _check_unchanged(self, probe: Rollouts) -> None:
         """Only a warning, because a rig never repeats itself and its steps are dear."""
@@ -80,9 +81,8 @@ class Gatherer:
     def _excitation(self, policy: Policy | None = None, dither: float = 0.0) -> Excitation:
         return Excitation.for_space(spaces_of(self.env)[0], self.bounds, policy, dither)
 
-    def _held(self, plan: Exploration) -> HeldInputs | None:
-        seed = self.seed + len(self._parts)
-        return HeldInputs(self._parts[0].action_bounds, plan.hold, seed) if plan.hold > 1 else None
+    def _random(self, plan: Exploration) -> Policy | None:
+        return plan.policy(self._parts[0].action_bounds, self.seed + len(self._parts))
 
     @property
     def _copies(self) -> int:

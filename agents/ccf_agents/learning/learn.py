@@ -12,8 +12,10 @@ from ccf_agents.control.agent import MPCAgent
 from ccf_agents.data.collection import AnyEnv, check_plan, spaces_of
 from ccf_agents.data.excitation import Excitation
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.learning.exploration import Exploration
 from ccf_agents.learning.gathering import Gatherer
 from ccf_agents.learning.result import Learned
+from ccf_agents.learning.rounds import Round, plan_round
 from ccf_agents.learning.survival import with_goal
 from ccf_agents.limits import MAX_TRANSITIONS, check_count
 from ccf_agents.model.fit import Fitted, Order, fit_request
@@ -71,12 +73,12 @@ def learn(
             model, selection = fit_request(rollouts, Request.checked(rollouts, *told), journal)
         return Fitted(with_goal(model, rollouts), selection)
 
-    def controller(rollouts: Rollouts) -> MPCAgent | None:
+    def controller(rollouts: Rollouts, plan: Exploration) -> Round | None:
         try:
             model = fitted(rollouts).model
         except ValueError:  # There is too little data so far.
             return None
-        return None if model.cost is None and model.goal is None else MPCAgent(model)
+        return plan_round(model, rollouts, plan)
 
     with open_journal(settings.checkpoint, identity, settings.progress) as journal:
         if isinstance(source, Rollouts):

@@ -17,6 +17,9 @@ def with_goal(model: WorldModel, rollouts: Rollouts) -> WorldModel:
     first = np.cumsum(rollouts.lengths + 1) - rollouts.lengths - 1
     starts = rollouts.observations[first[:MOST_STARTS]]
     outputs, space = model.encode(starts), model.sensor.space
+    if not (seen := np.isfinite(outputs).all(1)).any():
+        return model
+    starts, outputs = starts[seen], outputs[seen]
     away = np.square(space.difference(outputs, space.mean(outputs)) / space.spread(outputs))
     return replace(model, _parts=replace(parts_of(model), goal=starts[away.sum(1).argmin()]))
 

@@ -1,19 +1,16 @@
 """Turn a finished candidate into a `WorldModel`: units, the reward, and the data's statistics."""
 
-import warnings
-
 import numpy as np
 from scipy.special import ndtri
 
 from ccf_agents.core.arrays import Array, Index, thin
-from ccf_agents.core.costs import Cost
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.candidate import AnyCandidate
 from ccf_agents.model.parts import Parts, Statistics
 from ccf_agents.model.provenance import Provenance
-from ccf_agents.model.quality import FitWarning, Quality
+from ccf_agents.model.quality import Quality
 from ccf_agents.model.request import Request
-from ccf_agents.model.reward.fit import fit_reward
+from ccf_agents.model.reward.choice import Course, choose_cost
 from ccf_agents.model.units import Units
 from ccf_agents.model.world_model import WorldModel
 
@@ -27,15 +24,19 @@ def assemble(
     units = Units.of(candidate)
     frames, latents = _latents(candidate, units)
     statistics = _statistics(candidate, latents, rollouts, units)
+    parts = Parts(candidate.encoder, candidate.plant, units, statistics, request.stack)
+    outputs, angles = units.outputs(candidate.outputs), candidate.layout.space.angles
+    landmarks = candidate.encoder.landmarks
+    course = Course(candidate.data, outputs, frames, latents, angles, parts.sensor(), landmarks)
     return WorldModel(
         observation_shape=rollouts.observations.shape[1:],
         action_bounds=rollouts.action_bounds,
         dt=rollouts.dt,
         view=candidate.view,
-        cost=_cost(candidate, frames, latents),
+        cost=choose_cost(course, rollouts),
         quality=quality,
         provenance=Provenance.of(rollouts, request.settings.held_out, request.seed),
-        _parts=Parts(candidate.encoder, candidate.plant, units, statistics, request.stack),
+        _parts=parts,
     )
 
 
@@ -80,17 +81,3 @@ def _step_error(candidate: AnyCandidate) -> Array:
     with np.errstate(all="ignore"):
         errors = candidate.plant.follow(outputs, inputs).predicted[-1] - outputs[:, -1]
     return np.asarray(np.quantile(np.abs(np.nan_to_num(errors)), 0.9, axis=0) / ndtri(0.95))
-
-
-def _cost(candidate: AnyCandidate, frames: Index, latents: Array) -> Cost | None:
-    data = candidate.data
-    if data.rewards is None:
-        return None
-    rewarded = np.isfinite(data.rewards[frames])
-    frames = frames[rewarded]
-    if len(frames) < 2 or np.ptp(data.rewards[frames]) == 0:
-        warnings.warn("the rewards never change, so the model has no reward", FitWarning, 5)
-        return None
-    actions = data.input_origin + data.input_unit * data.inputs[frames]
-    held_out, angles = np.isin(frames, data.held_out.frames()), candidate.layout.space.angles
-    return fit_reward(latents[rewarded], actions, data.rewards[frames], held_out, angles)

@@ -19,7 +19,7 @@ from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.storage import PathLike, read_arrays, write_arrays
 
 KIND, VERSION = "fit checkpoint", 1
-STEPS_REVISION = 2  # Raise it when the sequence of steps changes: older ones must not replay.
+STEPS_REVISION = 3  # Raise it when the sequence of steps changes: older ones must not replay.
 
 Arrays = dict[str, NDArray[Any]]
 

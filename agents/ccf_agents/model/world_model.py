@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.canonical import impulse_response, realize
-from ccf_agents.core.costs import Cost
+from ccf_agents.core.costs import Cost, predicted_reward
 from ccf_agents.core.dynamics import Dynamics, LinearDynamics, Sensor
 from ccf_agents.data.arrays import as_numbers, as_observations, as_vectors, in_layout
 from ccf_agents.data.stacks import newest
@@ -37,7 +37,7 @@ class WorldModel:
     dt: float | None
     view: str
     cost: Cost | None
-    """Minus the reward, of a planning latent and an action. None if the rollouts had no rewards."""
+    """Of a planning latent and an action: minus the reward, with a slope where that is flat."""
     quality: Quality
     """What held-out data said of the fit."""
     provenance: Provenance
@@ -107,7 +107,7 @@ class WorldModel:
             raise ValueError(
                 "this model has no reward: the rollouts that it was fitted on had none"
             )
-        return -self.cost(*self._planning(latent, action)[:2])
+        return predicted_reward(self.cost, *self._planning(latent, action)[:2])
 
     def simulate(self, observations: ArrayLike, actions: ArrayLike) -> Array:
         """From an episode's first k observations and T actions, predict `encode` of k..T."""

@@ -1,0 +1,48 @@
+"""How to drive an env once there is a model: towards its aim, or else towards what is new."""
+
+from dataclasses import dataclass
+
+from ccf_agents.control.agent import MPCAgent
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.learning.curiosity import Curiosity
+from ccf_agents.learning.exploration import Exploration
+from ccf_agents.model.dynamics.mechanism import MechanismLayout
+from ccf_agents.model.reward.endings import Wage
+from ccf_agents.model.world_model import WorldModel, parts_of
+
+# A mechanism's equations are identified by the random steps. Its rounds are to see the aim, and
+# wide dither would never let them get there.
+LIGHT_DITHER = 0.2
+SURVIVING_DITHER = 0.4  # An agent that only keeps still shows nothing without it.
+LONG, SHORT = 150, 40  # Steps of an episode: for a swing-up, and to meet many targets.
+AIMED_ROUNDS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    agent: MPCAgent
+    dither: float
+    episode_steps: int
+    most: int
+    """How many rounds are worth their fits, from this one on."""
+    curious: bool = False
+
+
+def plan_round(model: WorldModel, rollouts: Rollouts, plan: Exploration) -> Round | None:
+    """None if random inputs will do as well."""
+    layout, wage = parts_of(model).plant.dynamics.layout, Wage.of(rollouts)
+    jointed = isinstance(layout, MechanismLayout)
+    if plan.sparse and not jointed and model.quality.problems:
+        return None
+    steps = SHORT if getattr(layout, "context", 0) else max(LONG, plan.episode_steps)
+    if model.goal is not None:
+        return Round(MPCAgent(model), SURVIVING_DITHER, steps, AIMED_ROUNDS)
+    if model.cost is not None and (wage is None or len(wage.frames)):
+        if jointed or plan.sparse:
+            return Round(MPCAgent(model), LIGHT_DITHER, steps, AIMED_ROUNDS)
+        return Round(MPCAgent(model), plan.dither, plan.episode_steps, plan.rounds)
+    # Where every step has a price, there must be something to find.
+    if jointed or (wage is not None and (wage.base < 0 or wage.prices.any())):
+        agent = MPCAgent(model, Curiosity.of(model, rollouts))
+        return Round(agent, LIGHT_DITHER, steps, plan.rounds, curious=True)
+    return None

@@ -1,0 +1,99 @@
+"""Which kind of cost a model gets: for an ending, for a place, or one of its latent."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from ccf_agents.core.arrays import Array, Index, Mask
+from ccf_agents.core.costs import Cost, predicted_reward
+from ccf_agents.core.dynamics import Sensor
+from ccf_agents.core.landmarks import Landmarks
+from ccf_agents.core.regression import regress
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.experience import Experience
+from ccf_agents.model.quality import FitWarning
+from ccf_agents.model.reward.endings import Wage, fit_ending
+from ccf_agents.model.reward.fit import fit_reward
+from ccf_agents.model.reward.place import NOTHING, Steps, fit_place
+
+_FLAT = 0.25  # A reward is sparse if this share of the steps earn as good as nothing.
+_EXPLAINED = 0.1  # A place that leaves less of a sparse reward's variance is taken at once.
+# A place has few terms, so it may have this many times the error; more if the reward is sparse.
+_LEEWAY, _SPARSE_LEEWAY = 1.5, 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """What a model makes of its data, in the user's units."""
+
+    data: Experience
+    outputs: Array
+    """`encode` of every frame."""
+    frames: Index
+    """Those that have `latents`."""
+    latents: Array
+    angles: Mask
+    sensor: Sensor
+    landmarks: Landmarks | None
+
+    def actions(self, frames: Index) -> Array:
+        return self.data.input_origin + self.data.input_unit * self.data.inputs[frames]
+
+    def seen(self, frames: Index) -> Index:
+        """Those of the frames from which a step was taken, and seen at both ends."""
+        frames = frames[frames + 1 < len(self.outputs)]
+        return frames[np.isfinite(self.outputs[frames] + self.outputs[frames + 1]).all(1)]
+
+    def steps(self, frames: Index) -> Steps:
+        sensor, known = self.sensor, np.isin(self.frames, frames)
+        points = np.hstack([self.latents * ~self.angles, self.actions(self.frames)])[known]
+        motion = np.vstack(regress(points, self._moves(self.frames[known])))
+        before = self.outputs[frames]
+        return Steps(
+            before,
+            self._moves(frames),
+            self.actions(frames),
+            self.landmarks or Landmarks.of_pose(sensor.space, before),
+            reading=np.vstack([sensor.C.T, np.broadcast_to(sensor.offset, len(sensor.C))]),
+            motion=motion,
+        )
+
+    def _moves(self, frames: Index) -> Array:
+        return self.sensor.space.difference(self.outputs[frames + 1], self.outputs[frames])
+
+
+def is_sparse(rewards: Array) -> bool:
+    return bool(np.mean(rewards - rewards.min() <= NOTHING * np.ptp(rewards)) > _FLAT)
+
+
+def choose_cost(course: Course, rollouts: Rollouts) -> Cost | None:
+    data, wage = course.data, Wage.of(rollouts)
+    if data.rewards is None:
+        return None
+    taken = data.episodes.windows(1)[:, 0]
+    taken = course.seen(taken[np.isfinite(data.rewards[taken])])
+    if wage is not None and len(endings := course.seen(wage.frames)) and len(taken):
+        frames = np.concatenate([taken, endings])
+        return fit_ending(course.steps(frames), np.isin(frames, endings).astype(float), wage)
+
+    rewarded = np.isfinite(data.rewards[course.frames])
+    frames, latents = course.frames[rewarded], course.latents[rewarded]
+    actions, rewards, paid = course.actions(frames), data.rewards[frames], data.rewards[taken]
+    if len(frames) < 2 or np.ptp(rewards) == 0:
+        warnings.warn("the rewards never change, so the model has no reward", FitWarning, 5)
+        return None
+
+    def error(cost: Cost) -> float:
+        return float(np.square(predicted_reward(cost, latents, actions) - rewards).mean())
+
+    sparse, place = is_sparse(rewards), None
+    if wage is None and (sparse or course.landmarks is not None) and len(np.unique(paid)) > 1:
+        steps, forms = course.steps(taken), (True,) if sparse else (True, False)
+        place = min((fit_place(steps, paid, bounded) for bounded in forms), key=error)
+        if sparse and error(place) < _EXPLAINED * rewards.var():
+            return place
+    held_out = np.isin(frames, data.held_out.frames())
+    general = fit_reward(latents, actions, rewards, held_out, course.angles)
+    leeway = _SPARSE_LEEWAY if sparse else _LEEWAY
+    return place if place is not None and error(place) < leeway * error(general) else general
