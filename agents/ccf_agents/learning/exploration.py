@@ -72,7 +72,7 @@ def plan_exploration(probes: Sequence[Rollouts]) -> Exploration:
     starts, motion = _spreads(probes[0], probes[-1])
     falls = probes[0].terminated.mean() > 0.5
     rewards, pictures = probes[0].rewards, probes[0].observations.ndim > 2
-    sparse = rewards is not None and (is_sparse(rewards) or Wage.of(probes[0]) is not None)
+    sparse = _seldom_guides(probes[0])
     if len(probes) == 1 and not sparse and _suffices(starts, motion, None if falls else rewards):
         return Exploration()
     if falls:
@@ -93,13 +93,24 @@ def plan_exploration(probes: Sequence[Rollouts]) -> Exploration:
     return Exploration(hold, steps, reason="the plant moves little in a step")
 
 
+def _seldom_guides(probe: Rollouts) -> bool:
+    """Whether the rewards are mostly at their lowest, or say nothing of the state."""
+    if probe.rewards is None:
+        return False
+    return is_sparse(probe.rewards) or _skew(probe.rewards) > 1 or Wage.of(probe) is not None
+
+
+def _skew(rewards: NDArray[Any]) -> float:
+    return float((standard(rewards[:, None]) ** 3).mean())
+
+
 def _suffices(starts: float, motion: float, rewards: NDArray[Any] | None) -> bool:
     """Whether resets and independent inputs go far enough.
 
     Small swings about a rest look as lively as large ones. But rewards about their peak have a long
     tail of low values, and those about a trough do not. With that sign, less will do.
     """
-    peaked = rewards is not None and (standard(rewards[:, None]) ** 3).mean() < -1
+    peaked = rewards is not None and _skew(rewards) < -1
     return starts * motion > LIVELY or bool(peaked and motion > SLOW and starts + motion > ROOMY)
 
 

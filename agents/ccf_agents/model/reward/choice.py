@@ -18,7 +18,7 @@ from ccf_agents.model.reward.fit import fit_reward
 from ccf_agents.model.reward.place import NOTHING, Steps, fit_place
 
 _FLAT = 0.25  # A reward is sparse if this share of the steps earn as good as nothing.
-_EXPLAINED = 0.1  # A place that leaves less of a sparse reward's variance is taken at once.
+_EXPLAINED = 0.1  # A place that leaves less of a flat reward's variance is taken at once.
 # A place has few terms, so it may have this many times the error; more if the reward is sparse.
 _LEEWAY, _SPARSE_LEEWAY = 1.5, 3.0
 
@@ -91,7 +91,7 @@ def choose_cost(course: Course, rollouts: Rollouts) -> Cost | None:
     if wage is None and (sparse or course.landmarks is not None) and len(np.unique(paid)) > 1:
         steps, forms = course.steps(taken), (True,) if sparse else (True, False)
         place = min((fit_place(steps, paid, bounded) for bounded in forms), key=error)
-        if sparse and error(place) < _EXPLAINED * rewards.var():
+        if np.mean(rewards == rewards.min()) > _FLAT and error(place) < _EXPLAINED * rewards.var():
             return place
     held_out = np.isin(frames, data.held_out.frames())
     general = fit_reward(latents, actions, rewards, held_out, course.angles)
