@@ -21,7 +21,7 @@ class PlaceCost:
     -E in place of exp(-E) if it is not `bounded`.
 
     A bounded reward is flat both at the place and far from it. So its cost is not minus the
-    reward: it is lowest at d = 0, and rises all the way out.
+    reward: it is lowest in the middle, and rises all the way out.
     """
 
     reading: Array  # (size + 1, outputs): y from the latent and 1
@@ -35,10 +35,11 @@ class PlaceCost:
     efforts: Array  # (inputs,)
     prices: Array  # (inputs,)
     guidance: Array  # (3,) the cost's depth, and the distances that are near and far
+    aim: Array  # (axes,) the value of weights @ basis(y) at which it is lowest
     restraint: Array  # (inputs,) its further weights on u², so that no input is free
 
     def __call__(self, latent: Array, action: Array) -> Array:
-        squares = self._squared_distance(_affine(latent, self.reading))
+        squares = self._squared_distance(_affine(latent, self.reading), self.aim)
         (depth, near, far), pushes = self.guidance, action * action
         others = pushes @ self.efforts
         if self.speeds.any():
@@ -68,10 +69,10 @@ class PlaceCost:
             for name in ("reading", "sums", "weights", "speeds", "efforts")
         )
         matrices = [(rows, n), (rows + m, n), (terms, n), (axes, 1 + n + 2 * terms)]
-        return [*matrices, (3,), (2,), (1,), (n,), (m,), (m,), (3,), (m,)]
+        return [*matrices, (3,), (2,), (1,), (n,), (m,), (m,), (3,), (axes,), (m,)]
 
-    def _squared_distance(self, y: Array) -> Array:
-        gap = basis(y, self.sums) @ self.weights.T
+    def _squared_distance(self, y: Array, aim: Array | float = 0.0) -> Array:
+        gap = basis(y, self.sums) @ self.weights.T - aim
         return np.asarray(np.einsum("...i,...i->...", gap, gap))
 
     def _moves(self, latent: Array, action: Array) -> Array:

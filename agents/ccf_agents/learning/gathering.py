@@ -57,7 +57,10 @@ class Gatherer:
             if (next_ := controller(Rollouts.concatenate(self._parts), plan)) is None:
                 break
             rounds_left = min(rounds_left, next_.most)
-            self._add(-(-self._left // rounds_left), next_.episode_steps, next_.agent, next_.dither)
+            steps = -(-self._left // rounds_left)
+            each = -(-steps // self._copies)  # In equal episodes, so that none is a stub.
+            length = -(-each // max(round(each / next_.episode_steps), 1))
+            self._add(steps, length, next_.agent, next_.dither)
             curious.append(next_.curious)
             rounds_left -= 1
         rollouts = self._add(self._left, plan.episode_steps, random, last=True)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array, Index, Mask, thin
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.reward.endings import Wage
 
 ENOUGH_EPISODES = 10  # With fewer, each is split by time.
 SHORT = 12
@@ -82,6 +83,13 @@ class Experience:
             rewards[ends[rollouts.terminated] - 1] = np.nan  # Often a bonus or a penalty.
             rewards = np.insert(rewards, ends, np.nan)
         parts = _by_episode(episodes, share, seed) or _by_time(episodes, share)
+        if rollouts.terminated.any() and (wage := Wage.of(rollouts)) and len(wage.frames):
+            # An action repeat cuts such a step short, which would look like a stop before the goal.
+            whole = ~np.isin(np.arange(len(inputs)), wage.frames + 1)
+            episodes, parts = (
+                episodes.within(whole),
+                (parts[0].within(whole), parts[1].within(whole)),
+            )
         return cls(rollouts.observations, inputs, rewards, origin, unit, episodes, *parts)
 
     @property

@@ -11,6 +11,7 @@ from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.reward.place import Steps, fit_place
 
 _EXACT = 1e-4  # Of the rewards' spread.
+_BEYOND = 0.3  # Of the way from the usual poses. A planner would stop just short of its aim.
 _PATIENCE = 400  # A bonus is spread over so many steps, to weigh it against the price of inputs.
 
 
@@ -52,7 +53,7 @@ class Wage:
 
 
 def fit_ending(steps: Steps, ended: Array, wage: Wage) -> PlaceCost:
-    """The cost that leads to where the steps with `ended` = 1 went."""
+    """The cost that leads through where the steps with `ended` = 1 went."""
     place = fit_place(steps, ended, bounded=True, ending=True)
     depth, height = wage.bonus / _PATIENCE - wage.base, place.levels[1]
     return replace(
@@ -60,5 +61,6 @@ def fit_ending(steps: Steps, ended: Array, wage: Wage) -> PlaceCost:
         levels=np.array([wage.base, wage.bonus * min(height, 1.0)]),
         prices=wage.prices,
         guidance=np.append(depth, place.guidance[1:]),
+        aim=-_BEYOND * (place.weights @ steps.bases[0]).mean(1),
         restraint=place.restraint * depth / height,
     )

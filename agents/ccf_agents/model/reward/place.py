@@ -158,6 +158,7 @@ class _Problem:
             efforts=efforts,
             prices=np.zeros_like(efforts),
             guidance=np.array([depth, near * steps.size, max(far, near) * steps.size]),
+            aim=np.zeros(len(weights)),
             restraint=_RESTRAINT * typical / steps.units[outputs:],
         )
 
