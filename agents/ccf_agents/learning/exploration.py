@@ -16,7 +16,7 @@ from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.wording import counted
 from ccf_agents.learning.random_inputs import Doublets, GentleInputs, HeldInputs
 from ccf_agents.model.reward.choice import is_sparse
-from ccf_agents.model.reward.endings import Wage
+from ccf_agents.model.wage import Wage
 
 PROBE_STEPS = 10 * EPISODE_STEPS
 # Distances, as shares of those between any two observations.

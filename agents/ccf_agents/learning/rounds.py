@@ -7,7 +7,7 @@ from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.learning.curiosity import Curiosity
 from ccf_agents.learning.exploration import Exploration
 from ccf_agents.model.dynamics.mechanism import MechanismLayout
-from ccf_agents.model.reward.endings import Wage
+from ccf_agents.model.wage import Wage
 from ccf_agents.model.world_model import WorldModel, parts_of
 
 # A mechanism's equations are identified by the random steps. Its rounds are to see the aim, and

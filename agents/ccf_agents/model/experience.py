@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array, Index, Mask, thin
 from ccf_agents.data.rollouts import Rollouts
-from ccf_agents.model.reward.endings import Wage
+from ccf_agents.model.wage import Wage
 
 ENOUGH_EPISODES = 10  # With fewer, each is split by time.
 SHORT = 12

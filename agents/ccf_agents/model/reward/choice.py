@@ -13,9 +13,10 @@ from ccf_agents.core.regression import regress
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.experience import Experience
 from ccf_agents.model.quality import FitWarning
-from ccf_agents.model.reward.endings import Wage, fit_ending
+from ccf_agents.model.reward.endings import fit_ending
 from ccf_agents.model.reward.fit import fit_reward
 from ccf_agents.model.reward.place import NOTHING, Steps, fit_place
+from ccf_agents.model.wage import Wage
 
 _FLAT = 0.25  # A reward is sparse if this share of the steps earn as good as nothing.
 _EXPLAINED = 0.1  # A place that leaves less of a flat reward's variance is taken at once.
