@@ -16,13 +16,21 @@ def expand(problem: Problem, cost: CostFunction, points: Array) -> tuple[Array, 
 
     The Hessian's negative eigenvalues are set to zero.
     """
-    m = points.shape[-1]
-    steps = _STEP * problem.spread
-    probes = points[:, None] + _stencil(m) * steps
-    values = cost(probes[..., : problem.size], probes[..., problem.size :])
+    probes = points[:, None] + nudges(problem)
+    return convex_fit(problem, cost(probes[..., : problem.size], probes[..., problem.size :]))
+
+
+def nudges(problem: Problem) -> Array:
+    """(probes, m) the offsets from a point at which its cost is needed."""
+    return _stencil(len(problem.spread)) * (_STEP * problem.spread)
+
+
+def convex_fit(problem: Problem, values: Array) -> tuple[Array, Array]:
+    """g and W from the (batch, probes) costs at those offsets."""
+    m, steps = len(problem.spread), _STEP * problem.spread
     centre, up, down, pairs = np.split(values, [1, m + 1, 2 * m + 1], axis=1)
     first, second = np.triu_indices(m, 1)
-    hessian = np.zeros((len(points), m, m))
+    hessian = np.zeros((len(values), m, m))
     hessian[:, second, first] = pairs - up[:, first] - up[:, second] + centre
     hessian[:, range(m), range(m)] = up + down - 2 * centre
     curvatures, axes = np.linalg.eigh(hessian)  # reads the lower triangle

@@ -1,5 +1,6 @@
 """From encoded frames to the latent state: an extended Kalman filter."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.linalg.lapack import dposv
 from scipy.special import chdtri, expit, logit
 
 from ccf_agents.control.problem import FURTHEST, Problem
-from ccf_agents.core.arrays import Array
+from ccf_agents.core.arrays import Array, Mask
 from ccf_agents.core.dynamics import LinearDynamics, Sensor
 from ccf_agents.core.kalman import Belief, Correction, correct, propagate
 
@@ -21,11 +22,13 @@ _DISTURBANCE_SIZE = 0.3
 _DISTURBANCE_DRIFT = 1e-3
 _SURPRISE = 1e-6  # a first frame less likely than this did not come from the prior
 _SETTLING = 2000  # steps after which the gain is taken to have settled
+_WILD = 5.0  # standard deviations by which a reading of a mechanism misses, before it is doubted
 
 
 class Innovation(NamedTuple):
-    error: Array  # (outputs,) what was seen, less what was expected
+    error: Array  # (outputs,) what was seen, less what was expected; NaN where nothing was seen
     covariance: Array  # that the filter expected of it
+    wild: Mask | bool = False  # the readings that missed by too much for noise
 
 
 class Estimator:
@@ -54,23 +57,34 @@ class Estimator:
         self._prior_log_volume = float(np.log(_DISTURBANCE_SIZE * problem.spread[size:]).sum())
         self._wildness = 1 / (FURTHEST**2 * variances)
         self._unknown = int(np.count_nonzero(sensor.prior_covariance.diagonal()))
+        self._moving = np.delete(np.arange(len(self._C)), problem.context)
         self._persistence = np.eye(inputs, size + inputs, size)
         linear = isinstance(problem.dynamics, LinearDynamics)
         self._fixed_transition = self._transition(self._prior.mean) if linear else None
 
     def update(
-        self, belief: Belief | None, action: Array, outputs: Array
+        self, belief: Belief | None, action: Array, outputs: Array, wild: Mask | bool = False
     ) -> tuple[Belief, Innovation | None]:
         """The belief after `action` and then `outputs`, and their innovation if they could be used.
 
-        A belief of None starts an episode.
+        A belief of None starts an episode. Outputs that are NaN were not seen, and the rest are
+        used. `wild` is that of the last innovation.
         """
         expected = self._start(outputs, action) if belief is None else self._predict(belief, action)
-        innovation = self._innovation(expected.mean, outputs, action)
-        corrected, covariance, _ = correct(expected, innovation, self._C, self._noise)
-        if self._is_sound(corrected):
-            return corrected, Innovation(innovation, covariance)
+        error = self._innovation(expected.mean, outputs, action)
+        found = None
+        if self._problem.mechanics is None and math.isfinite(error @ error):
+            corrected, covariance, _ = correct(expected, error, self._C, self._noise)
+            found = corrected, Innovation(error, covariance)
+        elif self.can_use(outputs):
+            found = self._selectively(expected, error, wild)
+        if found is not None and self._is_sound(found[0]):
+            return found
         return (expected if self._is_sound(expected) else self._prior), None
+
+    def can_use(self, outputs: Array) -> bool:
+        """Whether they show anything that moves, and are nowhere infinite."""
+        return not (np.isnan(outputs[self._moving]).all() or np.isinf(outputs).any())
 
     def estimate(self, belief: Belief, chance: float) -> tuple[Array, Array]:
         """The expected latent and disturbance, if episodes are disturbed with that chance.
@@ -116,17 +130,47 @@ class Estimator:
             belief = Belief(belief.mean, P)
         return found[:frames], last
 
+    def _selectively(
+        self, belief: Belief, error: Array, wild_before: Mask | bool
+    ) -> tuple[Belief, Innovation]:
+        """Correct by what was seen, but for a mechanism's readings that are wild.
+
+        An output that is wild twice in a row was right: the plant was knocked. Positions and speeds
+        are then taken to be as unsure as they were missed, and all readings are used.
+        """
+        problem, used, wild = self._problem, ~np.isnan(error), np.zeros(len(error), bool)
+        covariance = self._C @ belief.covariance @ self._C.T + self._noise
+        if problem.mechanics is not None:
+            usual = np.maximum(covariance.diagonal(), np.square(self._sensor.step_error))
+            wild = error**2 > _WILD**2 * usual
+            if (wild & wild_before).any():
+                missed = np.nan_to_num(error / self._C.diagonal()) ** 2
+                doubt = np.append(missed, missed[: problem.mechanics.joints])
+                doubt = np.diag(np.pad(doubt, (0, len(belief.mean) - len(doubt))))
+                belief = Belief(belief.mean, belief.covariance + doubt)
+            else:
+                used &= ~wild
+        if used.any():
+            belief = correct(belief, error[used], self._C[used], self._noise[used][:, used]).belief
+        belief = Belief(problem.between_stops(belief.mean), belief.covariance)
+        return belief, Innovation(error, covariance, wild)
+
     def _is_sound(self, belief: Belief) -> bool:
         return bool(belief.mean**2 @ self._wildness < 1 and belief.covariance.trace() < np.inf)
 
     def _start(self, outputs: Array, action: Array) -> Belief:
         """The belief before an episode's first `outputs`: the prior, widened if they defy it."""
         mean, covariance = self._prior
-        innovation = self._innovation(mean, outputs, action)
-        _, weighted, _ = dposv(self._C @ covariance @ self._C.T + self._noise, innovation)
-        if innovation @ weighted > chdtri(len(outputs), _SURPRISE):
+        if not (seen := ~np.isnan(outputs)).any():
+            return self._prior
+        innovation = self._innovation(mean, outputs, action)[seen]
+        expected = (self._C @ covariance @ self._C.T + self._noise)[seen][:, seen]
+        if innovation @ dposv(expected, innovation)[1] > chdtri(len(innovation), _SURPRISE):
             covariance = covariance.copy()
             covariance[: self._size, : self._size] += self._problem.covariance
+            if self._problem.mechanics is not None:  # A first reading has nothing to be wild by.
+                shown = np.flatnonzero(seen)
+                covariance[shown, shown] += (innovation / self._C[shown, shown]) ** 2
         return Belief(mean, covariance)
 
     def _predict(self, belief: Belief, action: Array) -> Belief:

@@ -1,6 +1,7 @@
 """From goal pictures to a cost and a reference that a planner can follow."""
 
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,14 @@ _DEVIATIONS = 3.0
 _ONWARD = np.append(0.0, np.cumsum(0.9 ** np.arange(8)))
 
 
+class Visit(Enum):
+    """How far a mechanism has come with a pose that it cannot hold."""
+
+    AHEAD = auto()
+    THERE = auto()
+    PAID = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class Goal:
     frames: NDArray[Any]  # (steps, *observation_shape)
@@ -29,9 +38,19 @@ class Goal:
     reference: Array  # (steps, size + inputs); the last point is held
     encoder_error: Array  # (outputs,) what the last frame shows beyond its equilibrium
     doubt: str | None
+    pose: Array | None = None  # a point that a mechanism visits once, as it cannot stay there
 
     def remaining(self, steps: int) -> Array:
         return self.reference[min(steps, len(self.reference) - 1) :]
+
+
+def visiting(problem: Problem, pose: Array, latent: Array, visit: Visit) -> Visit:
+    """A visit is paid when the joints have been near the pose, and have left it."""
+    assert problem.mechanics is not None
+    away = problem.space.difference(latent, pose[: problem.size]) / problem.spread[: problem.size]
+    if visit is not Visit.PAID and np.abs(away[: problem.mechanics.joints]).max() < _SHARE:
+        return Visit.THERE
+    return visit if visit is Visit.AHEAD else Visit.PAID
 
 
 class GoalReader:
@@ -65,6 +84,9 @@ class GoalReader:
         plain = zip(frames, *inspect(self._model, frames), strict=True)
         lit = [under_own_light(self._model, frame, Reading(*read)) for frame, *read in plain]
         outputs, novelty, _ = map(np.array, zip(*lit, strict=True))
+        context = self._problem.context  # It need not be in sight, as no plan can change it.
+        usual = self._sensor.observe(self._problem.mean, self._problem.bounds.last)[context]
+        outputs[:, context] = np.where(np.isnan(outputs[:, context]), usual, outputs[:, context])
         if not (outputs**2 @ self._output_weights < FURTHEST**2).all():
             return None
         steady = np.array([self._nearest_equilibrium(shown) for shown in outputs])
@@ -73,7 +95,13 @@ class GoalReader:
         reference = np.vstack([shown[:-1], steady[-1]])
         held = missed[-1] @ self._strictness @ missed[-1] <= 1
         held &= self._problem.equilibria.contains(steady[-1])
-        return Goal(frames.copy(), shown[-1], reference, missed[-1] * held, _doubt(held, novelty))
+        goal = Goal(frames.copy(), shown[-1], reference, missed[-1] * held, _doubt(held, novelty))
+        if (mechanics := self._problem.mechanics) is None:
+            return goal
+        # Its outputs are its coordinates, so what no equilibrium shows is the picture's own pose.
+        pose = np.append(shown[-1, : mechanics.joints], steady[-1, mechanics.joints :])
+        visited = not held and len(frames) == 1
+        return replace(goal, encoder_error=0 * missed[-1], pose=pose if visited else None)
 
     def follow(self, frame: NDArray[Any], known: Goal | None, stood: bool) -> Goal | None:
         """The goal in an observation, given the last step's and whether that one had stood still.
@@ -87,7 +115,7 @@ class GoalReader:
         if goal is None or known is None or unchanged or stood:
             return goal
         move = self._problem.space.difference(goal.shown, known.shown)
-        return replace(goal, reference=goal.shown + np.outer(_ONWARD, move))
+        return replace(goal, reference=goal.shown + np.outer(_ONWARD, move), pose=None)
 
     def _nearest_equilibrium(self, outputs: Array) -> Array:
         def expansion(point: Array) -> tuple[Array, Array]:

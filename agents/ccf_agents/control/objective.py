@@ -81,7 +81,7 @@ def general_objective(problem: Problem, cost: CostFunction, seed: int) -> Object
         return g[0], W[0] + 1e-6 * scale * np.diag(problem.spread**-2)
 
     samples = typical_points(problem, _SAMPLES, np.random.default_rng(seed))
-    values = _checked(evaluate(samples), len(samples))
+    values = checked_costs(evaluate(samples), len(samples))
     scale = float(values.mean() - values.min()) or 1.0
     starts = samples[np.argsort(values)[:_STARTS]]
     found = np.array([problem.equilibria.cheapest(expansion, start) for start in starts])
@@ -93,7 +93,7 @@ def general_objective(problem: Problem, cost: CostFunction, seed: int) -> Object
     )
 
 
-def _checked(values: Array, count: int) -> Array:
+def checked_costs(values: Array, count: int) -> Array:
     if np.shape(values) != (count,):
         raise ValueError(
             f"cost(latent, action) returned shape {np.shape(values)} for a batch of {count}; it "

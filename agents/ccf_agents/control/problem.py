@@ -11,9 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ccf_agents.core.arrays import Array, Index, Mask
-from ccf_agents.core.dynamics import CompilableDynamics, CompiledDynamics, Dynamics, latent_space
+from ccf_agents.core.dynamics import (
+    CompilableDynamics,
+    CompiledDynamics,
+    Dynamics,
+    Mechanics,
+    latent_space,
+)
 from ccf_agents.core.equilibria import Equilibria
-from ccf_agents.core.spaces import LatentSpace
+from ccf_agents.core.spaces import LatentSpace, wrap
 
 FURTHEST = 1e12  # in spreads; a latent beyond it has no digits left that matter
 _REGULARISATION = 1e-10
@@ -33,6 +39,15 @@ class SoftLimits:
     def excess(self, latent: Array) -> Array:
         values = latent @ self.rows.T
         return np.asarray(values - np.clip(values, self.low, self.high))
+
+    @cached_property
+    def box(self) -> Array:
+        """(2, size) the low and high of each entry, if each row limits one."""
+        box = np.outer([-np.inf, np.inf], np.ones(self.rows.shape[1]))
+        entries = np.abs(self.rows).argmax(axis=1)
+        slopes = self.rows[np.arange(len(entries)), entries]
+        box[:, entries] = np.sort(np.array([self.low, self.high]) / slopes, axis=0)
+        return box
 
 
 class Bounds(NamedTuple):
@@ -91,6 +106,50 @@ class Problem:
     @cached_property
     def compiled(self) -> CompiledDynamics | None:
         return self.dynamics.compiled() if isinstance(self.dynamics, CompilableDynamics) else None
+
+    @cached_property
+    def mechanics(self) -> Mechanics | None:
+        found = self.compiled or self.dynamics
+        return found if isinstance(found, Mechanics) else None
+
+    @cached_property
+    def context(self) -> Index:
+        """The entries of the latent that are constant through an episode."""
+        if (mechanics := self.mechanics) is None:
+            return np.arange(0)
+        return mechanics.joints + np.arange(mechanics.context)
+
+    @cached_property
+    def fenced(self) -> Mask:
+        """A mechanism's angles whose limits are under a turn apart: they cannot go round."""
+        if self.mechanics is None or self.soft is None:
+            return np.zeros(self.size, bool)
+        return np.asarray(self.angles & (np.ptp(self.soft.box, axis=0) < 2 * np.pi))
+
+    def between_stops(self, points: Array) -> Array:
+        """The same poses, with those angles in the turn that their limits are in."""
+        if self.soft is None or not self.fenced.any():
+            return points
+        angles, points = np.flatnonzero(self.fenced), points.copy()
+        middle = self.soft.box[:, angles].mean(axis=0)
+        points[..., angles] = middle + wrap(points[..., angles] - middle)
+        return points
+
+    def without_context(self) -> "Problem":
+        """A mechanism's problem on the other entries. Limits on the context alone are dropped."""
+        assert self.mechanics is not None
+        kept, soft = np.delete(np.arange(self.size), self.context), self.soft
+        if soft is not None:
+            moved = soft.rows[:, kept].any(axis=1)
+            soft = SoftLimits(soft.rows[np.ix_(moved, kept)], soft.low[moved], soft.high[moved])
+        return replace(
+            self,
+            dynamics=self.mechanics.without_context(),
+            mean=self.mean[kept],
+            covariance=self.covariance[np.ix_(kept, kept)],
+            angles=np.broadcast_to(self.angles, self.size)[kept],
+            soft=soft if soft is not None and len(soft.rows) else None,
+        )
 
     @cached_property
     def quick(self) -> "Problem":

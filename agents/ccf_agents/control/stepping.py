@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ccf_agents.control.estimator import Estimator, Innovation
 from ccf_agents.control.exposure import Reading, under_own_light
-from ccf_agents.control.goals import Goal
+from ccf_agents.control.goals import Goal, Visit, visiting
 from ccf_agents.control.health.loop import LoopCheck, Record
 from ccf_agents.control.health.pictures import obstruction
 from ccf_agents.control.health.stillness import StillnessCheck
@@ -76,7 +76,8 @@ class Stepper:
         else:
             belief, previous, stillness, record = old.belief, old.plan, past.stillness, past.loop
         acted = latency.shown(sent)
-        before, (belief, innovation) = belief, self._estimator.update(belief, acted, outputs)
+        before = belief
+        belief, innovation = self._estimator.update(belief, acted, outputs, past.wild)
         if old and innovation and self._is_hidden(frame, reading, innovation, old):
             fault = Status.COVERED
             belief, innovation = self._estimator.update(before, acted, outputs * np.nan)
@@ -92,6 +93,10 @@ class Stepper:
             fault = Status.FROZEN if stillness.frozen else None
 
         latent = latency.present(problem, shown, disturbance, sent)
+        visit = past.visit if goal_steps else Visit.AHEAD
+        if goal is not None and goal.pose is not None:
+            visit = visiting(problem, goal.pose, latent, visit)
+            reference = reference if visit is Visit.PAID else goal.pose[None]
         plan, action = self._act(latent, disturbance, sent[0], previous, reference)
         if plan.solved and len(doubts := self._estimator.doubts(belief, plan.age + 1)):
             # At the bounds, acting as if unseen speeds were their mean does worse than waiting.
@@ -100,6 +105,9 @@ class Stepper:
 
         if innovation is not None:
             steady = goal is None or goal_steps >= len(goal.reference)
+            if innovation.wild is not False:  # The estimate stands in for what was not used.
+                unused = innovation.wild | np.isnan(outputs)
+                outputs = np.where(unused, self._model.sensor.observe(shown, acted), outputs)
             record = self._loop.update(record, outputs, innovation, plan, steady)
         status = fault or self._status(latent, plan, record, reading.novelty)
         faults, ramped = self._ramp(status, past)
@@ -123,7 +131,19 @@ class Stepper:
             goal_steps=goal_steps,
             gain=reading.gain,
             past=Past(
-                past.steps + 1, sent[:-1], frame, usual, scene, stillness, record, faults, ramped
+                *(
+                    past.steps + 1,
+                    sent[:-1],
+                    frame,
+                    usual,
+                    scene,
+                    stillness,
+                    record,
+                    faults,
+                    ramped,
+                ),
+                wild=innovation.wild if innovation else False,
+                visit=visit,
             ),
         )
 
@@ -132,7 +152,9 @@ class Stepper:
     ) -> tuple[Reading, Status | None]:
         if frame.ndim != 3 or not np.isfinite(reading.novelty):
             return reading, None
-        if reading.gain != 1 or reading.novelty > 1 or past.steps % _METERED == _METERED - 1:
+        # Parts that are found by their shapes do not seem to move with the light.
+        due = past.steps % _METERED == _METERED - 1 and self._problem.mechanics is None
+        if reading.gain != 1 or reading.novelty > 1 or due:
             reading = under_own_light(self._model, frame, reading)
         if reading.novelty <= 1:
             return reading, None
@@ -142,8 +164,11 @@ class Stepper:
     def _is_hidden(
         self, frame: NDArray[Any], reading: Reading, innovation: Innovation, old: Memory
     ) -> bool:
-        """Whether something small covers the plant: picture and reading went wrong at a stroke."""
-        if frame.ndim != 3 or reading.novelty <= 1:
+        """Whether something small covers the plant: picture and reading went wrong at a stroke.
+
+        A mechanism's encoder itself says which parts it cannot see.
+        """
+        if frame.ndim != 3 or reading.novelty <= 1 or self._problem.mechanics is not None:
             return False
         sudden = old.novelty <= 1 and reading.novelty > _HIDDEN
         lasts = old.status is Status.COVERED and reading.novelty > _STILL_HIDDEN * old.past.novelty
@@ -157,7 +182,7 @@ class Stepper:
         A plant that was held may rest under the safe action for ever. A new goal tries it again.
         """
         stillness = old.past.stillness
-        if fault is not None or not np.isfinite(reading.outputs).all():
+        if fault is not None or not self._estimator.can_use(reading.outputs):
             return False
         if stillness is not None and stillness.frozen:
             return new_aim or self._stillness.has_ended(stillness, reading.outputs, repeated)

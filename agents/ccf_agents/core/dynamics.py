@@ -5,7 +5,7 @@ Everything here is float64 numpy, and actions are in the env's own units.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -23,14 +23,6 @@ class Dynamics(Protocol):
         """The Jacobians of `step`: (..., size, size) and (..., size, inputs)."""
 
 
-@runtime_checkable
-class ContinuousDynamics(Dynamics, Protocol):
-    """Dynamics of a differential equation, whose steps of any length cost the same."""
-
-    def held(self, steps: int) -> Dynamics:
-        """Those of so many steps under one action."""
-
-
 class CompiledDynamics(Dynamics, Protocol):
     """Dynamics in machine code, which run a whole closed loop in one call."""
 
@@ -40,6 +32,24 @@ class CompiledDynamics(Dynamics, Protocol):
         `guides` (z̄, ū) are (batch, steps + 1, size + inputs), and `gains` are (steps, batch or 1,
         inputs, size). The rows of `limits` are low, high, the largest change, and the last input.
         """
+
+
+@runtime_checkable
+class Mechanics(CompiledDynamics, Protocol):
+    """A mechanism. Its latent is the joints, the context, the joints' speeds, then past inputs."""
+
+    joints: int
+    context: int
+    """How many entries are constants, such as a target's place. They move nothing."""
+
+    def energy(self, latent: Array) -> Array:
+        """(..., size) -> (...), in any unit."""
+
+    def held(self, steps: int) -> Self:
+        """The dynamics of so many steps under one action, which cost no more than one."""
+
+    def without_context(self) -> Self:
+        """Those of the other entries."""
 
 
 @runtime_checkable

@@ -49,7 +49,7 @@ def in_units(dynamics: LatentDynamics, origin: Array, unit: Array) -> Dynamics:
     """The dynamics of [latent, action] = origin + unit * (fitting's values)."""
     scaled, matrix, size = _Scaled(dynamics, origin, unit), dynamics.matrix, dynamics.layout.size
     if matrix is None:
-        return scaled if dynamics.held(1) is None else _Continuous(dynamics, origin, unit)
+        return scaled
     A, B = np.hsplit(matrix * (unit[:size, None] / unit), [size])
     offset = scaled.step(np.zeros(size), np.zeros(dynamics.layout.inputs))
     offset[np.abs(offset) < 1e-9 * unit[:size]] = 0
@@ -82,11 +82,6 @@ class _Scaled:
 
     def compiled(self) -> CompiledDynamics | None:
         return self.dynamics.compiled(self.origin, self.unit)
-
-
-class _Continuous(_Scaled):
-    def held(self, steps: int) -> Dynamics:
-        return _Scaled(self.dynamics.held(steps) or self.dynamics, self.origin, self.unit)
 
 
 def _rest(candidate: AnyCandidate, idle: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ccf_agents.control.planners.protocol import Plan
 from ccf_agents.control.problem import Problem
-from ccf_agents.core.arrays import Array
+from ccf_agents.core.arrays import Array, Mask
 from ccf_agents.core.dynamics import Sensor
 
 _DEVIATIONS = 5.0  # Of the encoder's error: a smaller change is no motion.
@@ -19,6 +19,7 @@ _SAME_PICTURE = 2, 2.0, 0.03
 _SAME_SIGNALS = 2, 10.0, 0.2
 _NOISY = 4, 10.0, 0.4
 _WOUND_UP = 0.6  # Of a half range: more than crossing a dead band takes.
+_AT_A_STOP = 0.5  # Of the motion that makes a fault.
 
 
 class Stillness(NamedTuple):
@@ -37,7 +38,8 @@ class StillnessCheck:
         self._problem, self._sensor, self._pictures = problem, sensor, pictures
         noise = _DEVIATIONS * np.sqrt(sensor.noise.diagonal()) + 1e-9 * spread
         self._noise = noise.tolist()
-        same = _SAME_PICTURE if pictures else _SAME_SIGNALS
+        # A mechanism's parts are a few pixels wide, and it takes a good part of one to show a move.
+        same = _SAME_PICTURE if pictures and problem.mechanics is None else _SAME_SIGNALS
         self._needed = {
             identical: (steps, (deviations / _DEVIATIONS * noise + share * spread).tolist())
             for identical, (steps, deviations, share) in ((True, same), (False, _NOISY))
@@ -49,7 +51,10 @@ class StillnessCheck:
             return False
         if old.frozen and old.identical:
             return True
-        return self._differ(outputs, old.outputs, self._noise)
+        return self._differ(outputs, old.outputs, self._noise) or (
+            self._problem.mechanics is not None
+            and bool((np.isnan(outputs) != np.isnan(old.outputs)).any())
+        )
 
     def update(
         self,
@@ -76,8 +81,10 @@ class StillnessCheck:
         free = self._problem.quick.dynamics.step(old.latent, action + old.disturbance)
         least_steps, least_motion = self._needed[repeated]
         C = self._sensor.C
-        frozen = steps >= least_steps and self._differ(C @ free, C @ old.origin, least_motion)
-        if repeated and steps > _WINDOW and not frozen:
+        excused = self._excused(outputs, least_motion)
+        moved = C @ free if excused is None else np.where(excused, np.nan, C @ free)
+        frozen = steps >= least_steps and self._differ(moved, C @ old.origin, least_motion)
+        if repeated and steps > _WINDOW and not frozen and excused is None:
             wound_up = np.abs(disturbance - old.load) > _WOUND_UP * self._problem.spread[size:]
             frozen = bool(wound_up.any())
         if frozen or steps % _WINDOW:
@@ -91,6 +98,18 @@ class StillnessCheck:
         if astray or (repeated and self._pictures):
             disturbance = old.disturbance
         return Stillness(old.outputs, latent, disturbance, latent, old.load, steps, repeated)
+
+    def _excused(self, outputs: Array, margin: list[float]) -> Mask | None:
+        """The outputs that may stand still, if any: those out of sight, and all beside a stop."""
+        sensor, problem = self._sensor, self._problem
+        if problem.mechanics is None:
+            return None
+        if sensor.limits is not None:
+            gaps = np.abs(sensor.space.difference(outputs, sensor.limits))
+            if (gaps < _AT_A_STOP * np.array(margin))[:, : problem.mechanics.joints].any():
+                return np.ones(len(outputs), bool)
+        hidden = np.isnan(outputs)
+        return hidden if hidden.any() else None
 
     def _differ(self, first: Array, second: Array, least: list[float]) -> bool:
         """So few numbers are quicker as floats."""

@@ -13,6 +13,7 @@ class Plan(NamedTuple):
     action: Array  # the first, within the limits
     solved: bool
     age: int = 0  # how many plans of this episode came before
+    notes: object = None  # whatever else the planner needs at the next step
 
 
 class Planner(Protocol):

@@ -7,13 +7,13 @@ import numpy as np
 from ccf_agents.control.planners.protocol import Plan, Planner
 from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.core.arrays import Array
-from ccf_agents.core.dynamics import ContinuousDynamics
 
 # The plant's fastest mode turns or grows by about this much in a stride. The default horizon then
 # spans half a swing, and a stride is still short enough to balance with.
 _PACE = 0.18
 _LONGEST = 20
 _POSES = 32
+_FURTHER = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +41,15 @@ class StridedPlanner:
 
 
 def in_strides(problem: Problem, stride: int | None) -> tuple[Problem, int]:
-    """The problem in longer steps, and their length. None chooses one that suits the plant."""
-    if not isinstance(problem.dynamics, ContinuousDynamics):
-        return problem, 1
-    stride = stride or int(np.clip(np.round(_PACE / max(_rate(problem), 1e-9)), 1, _LONGEST))
+    """A mechanism's problem in longer steps, and their length. None suits them to the plant."""
+    assert problem.mechanics is not None
+    horizon = problem.horizon
+    if stride is None:
+        stride = int(np.clip(np.round(_PACE / max(_rate(problem), 1e-9)), 1, _LONGEST))
+        horizon = int(horizon * _FURTHER)
     rate = None if problem.rate is None else stride * problem.rate
-    return replace(problem, dynamics=problem.dynamics.held(stride), rate=rate), stride
+    dynamics = problem.mechanics.held(stride)
+    return replace(problem, dynamics=dynamics, rate=rate, horizon=horizon), stride
 
 
 def _rate(problem: Problem) -> float:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -119,10 +119,6 @@ class LatentDynamics(Parameters):
     @property
     def matrix(self) -> Array | None:
         """[A B], if the dynamics are linear."""
-        return None
-
-    def held(self, steps: int) -> Self | None:
-        """The dynamics of so many steps under one input, if they cost no more than one step."""
         return None
 
     def compiled(self, origin: Array, unit: Array) -> CompiledDynamics | None:

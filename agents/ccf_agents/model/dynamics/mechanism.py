@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ccf_agents.core.arrays import Array, Index, Mask
+from ccf_agents.core.dynamics import Mechanics
 from ccf_agents.limits import check_count
 from ccf_agents.model.dynamics import Affine, Free, LatentDynamics, Layout
 from ccf_agents.model.dynamics.lagrangian import Equations, Function, Part, Shape, Term
@@ -97,6 +98,12 @@ class Mechanism(LatentDynamics):
 
     def held(self, steps: int) -> Self:
         return replace(self, span=steps * self.span)
+
+    def compiled(self, origin: Array, unit: Array) -> Mechanics:
+        """`compiled_mechanism.py` repeats `step` and `move`, and must change with them."""
+        from ccf_agents.model.dynamics.compiled_mechanism import CompiledMechanism  # Needs numba.
+
+        return CompiledMechanism(self, origin, unit)
 
     def step(self, latent: Array, inputs: Array) -> Array:
         layout = self.layout
