@@ -50,13 +50,15 @@ class BoundedTask:
     draw_start: Callable[[np.random.Generator], Array]
     spread: Array
     steps: int
+    threshold: float | None = None  # if given, a step earns 1 where `reward` reaches it, else 0
     penalty = 0.0
 
     def is_lost(self, state: Array) -> NDArray[np.bool_]:
         return np.zeros(state.shape[:-1], dtype=np.bool_)
 
     def cost(self, state: Array, action: Array) -> Array:
-        return -self.reward(state, action)
+        reward = self.reward(state, action)
+        return -reward if self.threshold is None else np.where(reward < self.threshold, -0.0, -1.0)
 
 
 def regulation(covariance: Array, inputs: int, measured: Array | None = None) -> Task:

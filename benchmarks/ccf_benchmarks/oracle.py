@@ -1,5 +1,6 @@
 """The agent's planners on the true state, model and cost: the yardstick of every cost ratio."""
 
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import gymnasium as gym
@@ -10,11 +11,15 @@ from ccf_agents.control.planners import make_planner
 from ccf_agents.control.planners.protocol import Plan
 from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.control.settings import ControlSettings
-from ccf_agents.core.costs import QuadraticCost
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import CostFunction, QuadraticCost
 from ccf_agents.core.dynamics import Dynamics, LinearDynamics
 from ccf_benchmarks.trivial_agents import batch_shape
+from ccf_benchmarks.true_mechanism import mechanism_problem, per_step
 from ccf_gym.env import CCFEnv
 from ccf_gym.systems import LinearSystem
+from ccf_gym.systems.linkage import Linkage
+from ccf_gym.task import BoundedTask
 
 SETTINGS = ControlSettings(iterations=50, tolerance=1e-5, restarts=12)
 # A position view shows every body, so the second frame gives the velocities away.
@@ -43,10 +48,16 @@ class Oracle:
         self._disturbance = one * np.asarray(plant.options.disturbance)
         self._bounds = Bounds(self._disturbance - one, self._disturbance + one, self._disturbance)
         low, high, _ = self._bounds
-        self._problem = Problem(
-            dynamics, low, high, zero, np.diag(task.spread**2), settings.horizon
-        )
-        cost = QuadraticCost(task.Q, task.R, action=self._disturbance)
+        cost: CostFunction
+        if isinstance(task, BoundedTask):
+            linkage = cast(Linkage, system)
+            self._units = per_step(linkage)
+            self._problem = mechanism_problem(linkage, low, high, task.spread, settings.horizon)
+            cost = partial(_shortfall, task, self._units, self._disturbance)
+        else:
+            self._units, covariance = np.ones(system.size), np.diag(task.spread**2)
+            self._problem = Problem(dynamics, low, high, zero, covariance, settings.horizon)
+            cost = QuadraticCost(task.Q, task.R, action=self._disturbance)
         self._planner = make_planner(self._problem, cost, settings)
 
     def predict(
@@ -70,9 +81,17 @@ class Oracle:
         state, queue = env.state, env.pending_inputs
         for action in queue:
             state = env.system.step(state, action + self._disturbance)
+        if isinstance(env.task, BoundedTask):
+            latent = self._problem.space.wrap(state * self._units)
+            return self._planner.plan(latent, self._bounds, previous)
         goals = env.future_goals(len(queue) + horizon + 1)[len(queue) :]
         reference = np.hstack([goals, np.tile(self._disturbance, (len(goals), 1))])
         return self._planner.plan(state, self._bounds, previous, reference)
+
+
+def _shortfall(task: BoundedTask, units: Array, idle: Array, latent: Array, felt: Array) -> Array:
+    """Of the smooth reward, also where the env pays only above a threshold of it."""
+    return 1 - task.reward(latent / units, felt - idle)
 
 
 _TRUTH = ("system", "task", "options", "view", "pending_inputs", "future_goals")

@@ -1,8 +1,8 @@
 """How near a model is to the truth, and an agent to the oracle."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, cast
 
 import gymnasium as gym
 import numpy as np
@@ -14,9 +14,14 @@ from ccf_agents.core.arrays import Array
 from ccf_agents.core.dynamics import Dynamics, LinearDynamics
 from ccf_agents.data.excitation import Policy
 from ccf_agents.limits import check_count
+from ccf_agents.model.linearization import linearize
+from ccf_agents.model.world_model import WorldModel
 from ccf_benchmarks.episodes import play_singly
+from ccf_benchmarks.joint_scores import Hinges, estimates
 from ccf_benchmarks.oracle import Oracle, ccf_env
 from ccf_gym.systems import LinearSystem
+from ccf_gym.systems.linkage import Linkage
+from ccf_gym.task import BoundedTask
 
 EPISODES = 50
 # `collect` resets with seeds below 2**31, so it can never have seen these episodes.
@@ -77,9 +82,14 @@ def episode_costs(
 def cost_ratio(
     env: gym.Env[Any, Any], agent: Policy, episodes: int = EPISODES, *, seed: int = EVALUATION_SEED
 ) -> float:
-    """The agent's mean cost over the oracle's, on the same episodes."""
+    """The agent's mean cost over the oracle's, on the same episodes.
+
+    With rewards from 0 to 1, a step costs what its reward falls short of 1.
+    """
+    bounded = isinstance(ccf_env(env).task, BoundedTask)
+    most = ((env.spec and env.spec.max_episode_steps) or ccf_env(env).task.steps) * bounded
     own, best = (episode_costs(env, each, episodes, seed=seed) for each in (agent, Oracle(env)))
-    return float(own.mean() / best.mean())
+    return float((most + own.mean()) / (most + best.mean()))
 
 
 class ScoredModel(Protocol):
@@ -109,6 +119,7 @@ class ModelScores:
     mcc_input_rows: float | None = None  # the same on the input rows, without process noise
     coefficient_error: float | None = None
     pole_error: float | None = None
+    angle_error: float | None = None  # of a mechanism's worst hinge: root mean square, in radians
 
 
 def score_model(
@@ -122,6 +133,8 @@ def score_model(
     system = ccf_env(env).system
     fresh = fresh_transitions(env, episodes, seed=seed)
     latents = np.asarray(model.encode(fresh.observations), dtype=np.float64)
+    if isinstance(system, Linkage):
+        return _score_joints(system, cast(WorldModel, model), latents, fresh.states)
     scores = {
         "smallest_canonical_correlation": smallest_canonical_correlation(latents, fresh.states)
     }
@@ -141,6 +154,29 @@ def score_model(
                     A, B, system.A, system.B, system.orders
                 )
     return ModelScores(**scores)
+
+
+def _score_joints(system: Linkage, model: WorldModel, outputs: Array, states: Array) -> ModelScores:
+    """On the frames that the model can read. An angle's sign and zero are free."""
+    seen, sensor = np.isfinite(outputs).all(axis=1), model.sensor
+    if seen.sum() < 2:
+        raise ValueError("the model can read no pose from this env's observations")
+    outputs, positions = outputs[seen] / sensor.radians, states[seen, : system.positions]
+    hinges = Hinges.matched(outputs, sensor.space.angles, positions, system.hinges)
+    estimated = estimates(outputs, positions, hinges)
+    scores = ModelScores(
+        smallest_canonical_correlation(estimated, positions), mcc(estimated, positions)
+    )
+    if len(hinges.true) < system.hinges.sum():
+        return scores
+    worst = float(np.sqrt(np.square(hinges.errors(outputs, positions)).mean(axis=0).max()))
+    linear, rest = linearize(model), np.zeros(system.size)
+    rest[hinges.true] = hinges.angles(sensor.observe(linear.latent, linear.action) / sensor.radians)
+    # The learned model may leave out the poles of a target, which are all 1.
+    A = system.linearize(rest, linear.action)[0]
+    whole = len(linear.plant) >= 2 * system.joints
+    poles = pole_error(linear.plant, A) if whole else None
+    return replace(scores, pole_error=poles, angle_error=worst)
 
 
 @dataclass(frozen=True, eq=False)

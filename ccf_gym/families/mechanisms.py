@@ -1,6 +1,7 @@
 """A cart-pole, an arm and an acrobot, with rewards from 0 to 1. Parameters are in SI units."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ccf_gym import checks
 from ccf_gym.arrays import Array
 from ccf_gym.options import Options
-from ccf_gym.scenes.links import TARGET, LinkScene
+from ccf_gym.scenes.links import LinkScene
 from ccf_gym.scenes.look import Look
 from ccf_gym.systems.linkage import Link, Linkage
 from ccf_gym.task import BoundedTask
@@ -17,6 +18,7 @@ from ccf_gym.world import World
 SWING_STEPS, REACH_STEPS = 250, 100
 UP = np.pi / 2
 MARGIN = 1.15  # of the plain view, over the reach of a chain on a fixed hinge
+NEAR = 0.2  # of an arm's reach: how close to the target a sparse reward asks its tip to be
 STARTS = ("hanging", "upright", "anywhere")
 START_ERROR = 0.05  # at most, in each position and speed
 
@@ -86,8 +88,10 @@ def arm(
     checks.one_of("sparse", sparse, (False, True))
     rods = _rods(links, mass, length, damping, _each("torque", torque, links), 0.0)
     system, reach = _linkage(rods, gravity, dt, constants=2), sum(rod.length for rod in rods)
-    reward = partial(_reached, system, reach, sparse)
+    reward = partial(_reached, system, reach)
     task = _task(system, reward, partial(_reach_start, system), reach / 2, REACH_STEPS)
+    if sparse:
+        task = replace(task, threshold=float(_bell(np.array(2 * NEAR))))
     return _world(options, look, system, task, MARGIN * reach)
 
 
@@ -107,10 +111,10 @@ def _raised(system: Linkage, reach: float, state: Array, action: Array) -> Array
     return _bell(np.abs(system.ends(state)[1][..., -1] / reach - 1j))
 
 
-def _reached(system: Linkage, reach: float, sparse: bool, state: Array, action: Array) -> Array:
+def _reached(system: Linkage, reach: float, state: Array, action: Array) -> Array:
     target = state[..., system.joints] + 1j * state[..., system.joints + 1]
     miss = np.abs(system.ends(state)[1][..., -1] - target) / reach
-    return np.asarray(miss <= 2 * MARGIN * TARGET, float) if sparse else _bell(2 * miss)
+    return _bell(2 * miss)
 
 
 def _swing_starts(system: Linkage, start: str) -> Callable[[np.random.Generator], Array]:

@@ -53,7 +53,7 @@ class Linkage(System):
         self._to_centres = (carries - np.eye(self.joints) / 2) * self._lengths
         self._spin = self._turns.T * (self._masses * self._lengths**2 / 12) @ self._turns
         self._bumpers = BUMPER_RATE**2 * (self._masses @ self._shifts)
-        self._substeps = self._count_substeps()
+        self.substeps = self._count_substeps()
 
     def ends(self, state: Array) -> tuple[Points, Points, Points]:
         """Each link's near end, far end and unit heading: (..., size) -> (..., joints) each."""
@@ -62,14 +62,19 @@ class Linkage(System):
         far = np.cumsum((self._lengths + q * ~self.hinges) * along, axis=-1)
         return far - self._lengths * along, far, along
 
-    def step(self, state: Array, action: Array) -> Array:
-        return self.advance(state, action, self.dt, self._substeps)
+    def inertia(self, q: Array) -> Array:
+        """(..., joints) -> (..., joints, joints): M(q)."""
+        return self._geometry(q)[3]
 
-    def advance(self, state: Array, action: Array, seconds: float, substeps: int) -> Array:
-        """The state after holding the action for any time."""
-        push, h = action @ self._drives, seconds / substeps
+    def potential(self, q: Array) -> Array:
+        """(..., joints) -> (...): V(q) of gravity."""
+        near, far, _ = self.ends(q)
+        return np.asarray(self.gravity * (near + far).imag @ self._masses / 2)
+
+    def step(self, state: Array, action: Array) -> Array:
+        push, h = action @ self._drives, self.dt / self.substeps
         q, v = state[..., : self.joints], state[..., self.positions :]
-        for _ in range(substeps):
+        for _ in range(self.substeps):
             a1 = self._acceleration(q, v, push)
             a2 = self._acceleration(q + h / 2 * v, v + h / 2 * a1, push)
             a3 = self._acceleration(q + h / 2 * v + h * h / 4 * a1, v + h / 2 * a2, push)
@@ -113,7 +118,7 @@ class Linkage(System):
         """Enough for the quickest that damping, gravity or a motor acts, in any pose."""
         poses = np.random.default_rng(0).uniform(-np.pi, np.pi, (32, self.joints)) * self.hinges
         poses[0] = 0
-        mobility = np.linalg.inv(self._geometry(poses)[3])
+        mobility = np.linalg.inv(self.inertia(poses))
         weight = self.gravity * self._masses @ self._to_centres * self.hinges
         twist = weight + np.abs(self._drives).sum(axis=0) * self.hinges
         damped, pushed = (

@@ -17,7 +17,7 @@ def run(match: str = "", /, ids: bool = False) -> None:
     if ids:
         print(*(entry.id for entry in entries), sep="\n")
         return
-    rows = [("id", "states", "inputs", "steps", "views", "plant")]
+    rows: list[tuple[str, ...]] = [("id", "states", "inputs", "steps", "views", "plant")]
     for entry in entries:
         sizes = map(str, (*(entry.sizes or (sum(entry.orders), len(entry.orders))), entry.steps))
         views = "state, position" if entry.physical else "state"
