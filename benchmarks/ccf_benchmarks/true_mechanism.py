@@ -63,7 +63,7 @@ def as_mechanism(system: Linkage) -> Mechanism:
         context=system.positions - joints,
     )
     free = Mechanism.free_masses(layout, np.zeros(system.inputs))
-    return replace(free.with_terms(terms), substeps=min(system.substeps, MOST_SUBSTEPS))
+    return replace(free.with_terms(terms), substeps=min(2 * system.substeps, MOST_SUBSTEPS))
 
 
 def _sinusoids(system: Linkage, poses: Array) -> tuple[list[Function], Array]:
