@@ -14,7 +14,7 @@ from ccf_agents.model.world_model import WorldModel, parts_of
 # wide dither would never let them get there.
 LIGHT_DITHER = 0.2
 SURVIVING_DITHER = 0.4  # An agent that only keeps still shows nothing without it.
-LONG, SHORT = 150, 40  # Steps of an episode: for a swing-up, and to meet many targets.
+LONG, SHORT = 200, 40  # Steps of an episode: for a swing-up, and to meet many targets.
 AIMED_ROUNDS = 2
 
 
