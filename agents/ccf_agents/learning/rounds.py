@@ -16,6 +16,7 @@ LIGHT_DITHER = 0.2
 SURVIVING_DITHER = 0.4  # An agent that only keeps still shows nothing without it.
 LONG, SHORT = 200, 40  # Steps of an episode: for a swing-up, and to meet many targets.
 AIMED_ROUNDS = 2
+_DOUBT = 0.5  # Limits are softer while exploring: a stop that was found wrongly must not stay so.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,6 @@ def plan_round(model: WorldModel, rollouts: Rollouts, plan: Exploration) -> Roun
         return Round(MPCAgent(model), plan.dither, plan.episode_steps, plan.rounds)
     # Where every step has a price, there must be something to find.
     if jointed or (wage is not None and (wage.base < 0 or wage.prices.any())):
-        agent = MPCAgent(model, Curiosity.of(model, rollouts))
+        agent = MPCAgent(model, Curiosity.of(model, rollouts), latent_margin=_DOUBT)
         return Round(agent, LIGHT_DITHER, steps, plan.rounds, curious=True)
     return None
