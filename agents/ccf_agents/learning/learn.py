@@ -18,6 +18,7 @@ from ccf_agents.learning.result import Learned
 from ccf_agents.learning.rounds import Round, plan_round
 from ccf_agents.learning.survival import with_goal
 from ccf_agents.limits import MAX_TRANSITIONS, check_count
+from ccf_agents.model.candidate import AnyCandidate
 from ccf_agents.model.fit import Fitted, Order, fit_request
 from ccf_agents.model.hardware import check_device
 from ccf_agents.model.journal import digest, open_journal
@@ -68,9 +69,14 @@ def learn(
             return digest(repr(told), source)
         return digest(repr((told, steps, action_bounds, _identity(source))))
 
+    earlier: AnyCandidate | None = None
+
     def fitted(rollouts: Rollouts) -> Fitted:
+        nonlocal earlier
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # The verdict has it.
-            model, selection = fit_request(rollouts, Request.checked(rollouts, *told), journal)
+            request = Request.checked(rollouts, *told)
+            model, selection = fit_request(rollouts, request, journal, earlier=earlier)
+        earlier = selection.chosen.score.candidate
         return Fitted(with_goal(model, rollouts), selection)
 
     def controller(rollouts: Rollouts, plan: Exploration) -> Round | None:

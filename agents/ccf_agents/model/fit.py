@@ -11,6 +11,7 @@ import numpy as np
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.stacks import newest
 from ccf_agents.model.assemble import assemble
+from ccf_agents.model.candidate import AnyCandidate
 from ccf_agents.model.encoders.front_end import FrontEnd
 from ccf_agents.model.encoders.own import OwnNetwork
 from ccf_agents.model.experience import Experience
@@ -72,13 +73,17 @@ class Fitted(NamedTuple):
 
 
 def fit_request(
-    rollouts: Rollouts, request: Request, journal: Journal, refit_on: FrontEnd | None = None
+    rollouts: Rollouts,
+    request: Request,
+    journal: Journal,
+    refit_on: FrontEnd | None = None,
+    earlier: AnyCandidate | None = None,
 ) -> Fitted:
     """A quick refit takes a model's front end, and does not look for a remedy."""
     data = Experience.split(rollouts, request.settings.held_out, request.seed)
     data = replace(data, observations=newest(data.observations, request.stack))
     with limited_threads(request.settings.threads), np.errstate(over="ignore", invalid="ignore"):
-        job = _with_trained_network(Job(data, request, journal, refit_on))
+        job = _with_trained_network(Job(data, request, journal, refit_on, earlier))
         score = (selection := select(job)).chosen.score
         quality = replace(assess(score.candidate), remedy=None if refit_on else remedy(job, score))
         return Fitted(assemble(score.candidate, quality, rollouts, request), selection)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from ccf_agents.model.candidate import AnyCandidate
 from ccf_agents.model.encoders.front_end import FrontEnd
 from ccf_agents.model.experience import Experience
 from ccf_agents.model.journal import Journal
@@ -20,6 +21,8 @@ class Job:
     journal: Journal = field(default_factory=Journal)
     front_end: FrontEnd | None = None
     """One to use, in place of a search."""
+    earlier: AnyCandidate | None = None
+    """The choice for the first frames of the same data. A family may go on from its work."""
     _done: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @property
