@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from ccf_agents.report import plots, tables
 from ccf_agents.report.measures import Measures
 from ccf_agents.report.page import Page
+from ccf_agents.report.readings import reads_poses
 
 if TYPE_CHECKING:
     from ccf_agents.report.judging import Report
@@ -73,7 +74,9 @@ def _responses(page: Page, own: Measures) -> None:
     page.heading("Responses" if model.is_linear else "Responses, linearised at rest")
     caption = "From each input" if rows == len(model.orders) else f"From the first {rows} inputs"
     caption += ", up to the Nyquist frequency."
-    if len(model.observation_shape) > 1:
+    if reads_poses(model):
+        caption += " Hinges are in radians and slides in pixels; their signs are arbitrary."
+    elif len(model.observation_shape) > 1:
         caption += " Pictures give no units, so the outputs' scale and sign are arbitrary."
     with page.figure(caption, rows, 3, height=2.4 * rows) as axes:
         plots.responses(axes, model)

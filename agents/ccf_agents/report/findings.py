@@ -11,12 +11,15 @@ from ccf_agents.report.tables import input_names, order_text, output_names, perc
 LEAST_DITHER = 0.4  # Of an input's range.
 FEEDBACK = 0.5  # The share of an input that the state explains, at least.
 BEYOND_PAST = 0.8  # Of what past inputs leave open of it, the state leaves at most this.
+OPEN_LOOP = 0.15  # So large a share of the data, taken without feedback, settles an input's effect.
 COPY = 0.8  # The share of an output that one input explains, at least.
 MOST_UNFAMILIAR = 0.2  # Of the frames.
+MOST_UNREAD = 0.75
 
 
 class Fault(StrEnum):
     UNFAMILIAR = "the frames are unlike those that the model was fitted on"
+    OUT_OF_VIEW = "the parts are too seldom in view"
     FEEDBACK = "the data was taken under feedback, with too little dither"
     COPIED_ACTION = "a latent merely copies an action that the observations show"
     ORDER_TOO_HIGH = "the order is too high"
@@ -38,9 +41,11 @@ class Finding:
 
 def diagnose(own: Measures, rivals: Rivals) -> list[Finding]:
     """The deepest cause that the evidence supports; its symptoms only if there is none."""
-    if of_data := _unfamiliar(own) or _feedback(own) or _copy(own):
+    if of_data := _unfamiliar(own) or _out_of_view(own) or _feedback(own) or _copy(own):
         return [of_data]
-    cause = _too_high(rivals) or _too_low(rivals) or _positions(rivals)
+    cause = None
+    if rivals.possible:
+        cause = _too_high(rivals) or _too_low(rivals) or _positions(rivals)
     causes = [finding for finding in (cause, _nonlinear(own)) if finding]
     symptom = _no_chains(own) or _no_effect(own) or _pattern(own) or _no_skill(own)
     return causes or ([symptom] if symptom else [])
@@ -57,11 +62,25 @@ def _unfamiliar(own: Measures) -> Finding | None:
     )
 
 
+def _out_of_view(own: Measures) -> Finding | None:
+    coverage = own.coverage
+    if coverage.enough and coverage.unread + coverage.wild <= MOST_UNREAD:
+        return None
+    return Finding(
+        Fault.OUT_OF_VIEW,
+        f"A joint could not be read in {coverage.unread + coverage.wild:.0%} of the unseen frames, "
+        "which leaves too little motion to check.",
+        "Check that the system and the camera are the same. Then move the camera back, or record "
+        "motions that stay in the picture.",
+    )
+
+
 def _feedback(own: Measures) -> Finding | None:
     dither = measure_dither(own.everything)
     # A state that soon settles on a held input tells as much of it as the last input does.
     held = 1 - dither.from_state > BEYOND_PAST * (1 - dither.from_past)
-    if dither.width >= LEAST_DITHER or dither.from_state < FEEDBACK or held:
+    excited = dither.width >= LEAST_DITHER or dither.open_loop >= OPEN_LOOP
+    if excited or dither.from_state < FEEDBACK or held:
         return None
     return Finding(
         Fault.FEEDBACK,

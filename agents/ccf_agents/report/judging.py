@@ -17,6 +17,7 @@ from ccf_agents.report import tables
 from ccf_agents.report.choices import Choices
 from ccf_agents.report.findings import Fault, Finding, diagnose
 from ccf_agents.report.measures import Measures
+from ccf_agents.report.prediction import GROWTH
 from ccf_agents.report.rivals import Rivals
 from ccf_agents.report.uncertainty import Margin, margins
 from ccf_agents.storage import PathLike
@@ -137,6 +138,21 @@ def _reasons(own: Measures, rivals: list[Measures]) -> list[str]:
         reasons[0] += f" A quick refit does not favour order {orders}."
     if (limits := own.model.sensor.limits) is not None and np.isfinite(limits).any():
         reasons.append("It found stops, and is judged only on the motion between them.")
+    if unread := own.coverage.unread:
+        reasons.append(
+            f"In {tables.percent(unread)} of the unseen frames a part is hidden or out of the "
+            "picture. Those are left out."
+        )
+    if wild := own.coverage.wild:
+        reasons.append(
+            f"{tables.percent(wild)} of the unseen frames lie beside a jump, from a wild reading "
+            "or a knock, and are left out."
+        )
+    if prediction.unstable:
+        reasons.append(
+            "The motion is unstable or chaotic, so it is checked only as far ahead as small errors "
+            f"grow {GROWTH:g} times."
+        )
     if prediction.horizon == 1:
         reasons.append("The episodes are too short to check more than one step ahead.")
     return [*reasons, "What to do: use it, within the range of motion and inputs recorded."]

@@ -12,8 +12,9 @@ from ccf_agents.model.experience import Stretches
 from ccf_agents.model.score import hidden_share
 from ccf_agents.model.world_model import WorldModel, parts_of
 from ccf_agents.report.prediction import Prediction, predict
+from ccf_agents.report.readings import Coverage, Readings
 from ccf_agents.report.residuals import Residuals, examine
-from ccf_agents.report.tracks import Tracks, follow, whole
+from ccf_agents.report.tracks import Tracks, cut, follow, known_at, whole
 
 WORST_SHIFT = 0.05  # Of a latent's variance. Camera noise gives 0.005, a wrong order 0.3 or more.
 WORST_AVOIDABLE = 0.01  # Of the outputs' variance, at the horizon.
@@ -40,12 +41,26 @@ class Measures:
     held_out: Stretches
 
     @cached_property
+    def readings(self) -> Readings:
+        return Readings(self.model, self.rollouts)
+
+    @cached_property
+    def coverage(self) -> Coverage:
+        """Of the held-out frames."""
+        return self.readings.coverage(self.held_out, self._known)
+
+    @cached_property
     def unseen(self) -> Tracks:
-        return follow(self.model, self.rollouts, self.held_out)
+        return follow(self.readings, cut(self.coverage.stretches, self._known), self._known)
 
     @cached_property
     def everything(self) -> Tracks:
-        return follow(self.model, self.rollouts, whole(self.rollouts))
+        stretches = self.readings.coverage(whole(self.rollouts), self._known).stretches
+        return follow(self.readings, cut(stretches, self._known), self._known)
+
+    @cached_property
+    def _known(self) -> int:
+        return known_at(self.model)
 
     @cached_property
     def prediction(self) -> Prediction:
@@ -85,9 +100,13 @@ class Measures:
 
     @property
     def unskilled(self) -> bool:
-        """Noise in the plant blurs long predictions, so skill at any horizon will do."""
+        """Noise in the plant blurs long predictions, so skill at any horizon will do.
+
+        An unstable plant that was held still is best predicted, far ahead, by standing still.
+        """
         ratios = self.prediction.errors / (np.min([*self.prediction.trivial.values()], 0) + 1e-300)
-        return bool(ratios.min() > LEAST_SKILL or ratios[-1] > 1 / LEAST_SKILL)
+        strays = ratios[-1] > 1 / LEAST_SKILL and not self.prediction.unstable
+        return bool(ratios.min() > LEAST_SKILL or strays)
 
     @property
     def idle_inputs(self) -> list[int]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any, Literal
 
+import imageio.v3 as iio
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
@@ -80,6 +81,10 @@ class Page:
             yield figure.subplots(rows, columns, squeeze=False, **shared)
             figure.savefig(picture, format="svg", dpi=150, metadata={"Date": None})
         self._add("picture", source=_inline("svg+xml", picture.getvalue()), caption=caption)
+
+    def picture(self, caption: str, frame: Frame) -> None:
+        data = iio.imwrite("<bytes>", frame, extension=".png")
+        self._add("picture", source=_inline("png", data), caption=caption)
 
     def animation(self, caption: str, frames: Sequence[Frame], fps: float) -> None:
         self._add("picture", source=_inline("gif", gif_bytes(frames, fps)), caption=caption)

@@ -8,6 +8,7 @@ from ccf_agents.model.linearization import linearize
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report.page import COLOURS, GREY, INK, literal
 from ccf_agents.report.prediction import Prediction
+from ccf_agents.report.readings import moving_outputs
 from ccf_agents.report.residuals import Residuals
 from ccf_agents.report.responses import frequency_response, step_response
 from ccf_agents.report.tables import input_names, output_names
@@ -17,10 +18,10 @@ MOST_INPUTS = 4
 
 
 def shown_outputs(model: WorldModel) -> list[int]:
-    """Of each chain its first latent, which the others only anticipate; or all positions."""
+    """Of each chain its first latent, which the others only anticipate; or what moves."""
     if model.view == "state":
         return [sum(model.orders[:chain]) for chain in range(len(model.orders))][:MOST_CURVES]
-    return list(range(len(model.sensor.C)))[:MOST_CURVES]
+    return list(range(moving_outputs(model)))[:MOST_CURVES]
 
 
 def errors(axes: Any, prediction: Prediction) -> None:

@@ -4,13 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ccf_agents.control.interface import output_spread
 from ccf_agents.core.arrays import Array, Index, Mask
 from ccf_agents.data.wording import counted
 from ccf_agents.model.world_model import parts_of
+from ccf_agents.report.readings import is_mechanism, moving_outputs
 from ccf_agents.report.tracks import Tracks, advance
 
 HORIZON = 10  # Or half a window, if that is longer.
 SETTLING = 3  # Frames that the filter is given to average noise, where windows have room.
+GROWTH = 8.0  # A mechanism is not run beyond where it makes small errors this many times larger,
+FEWEST_STEPS = 3  # unless that is sooner than this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,10 @@ class Prediction:
     """(time, outputs) of the window whose free run is the median one."""
     free_run: Array
     """Its last values, predicted from its first frames and its inputs."""
+    frames: Index
+    """(time,) that window's numbers in the rollouts."""
+    unstable: bool
+    """Whether the horizon was shortened, because the motion is unstable or chaotic."""
 
     @property
     def horizon(self) -> int:
@@ -50,21 +58,41 @@ def predict(tracks: Tracks) -> Prediction:
     room = outputs.shape[1] - 1 - tracks.known
     horizon = min(room, max(HORIZON, room // 2))
     first = tracks.known + min(SETTLING, room - horizon)
+    longest, horizon = horizon, _foreseeable(tracks, first, horizon)
     starts = np.arange(first, outputs.shape[1] - horizon)
     ahead = np.arange(1, horizon + 1)
     targets, now = outputs[:, starts[:, None] + ahead], outputs[:, starts, None]
-    centre, spread = _moments(tracks)
+    (centre, spread), moving = _moments(tracks), moving_outputs(tracks.model)
 
     def score(predicted: Array) -> Array:
-        squares = np.square(space.difference(predicted, targets) / spread).mean((1, 3))
-        return _trimmed_mean(squares)
+        squares = np.square(space.difference(predicted, targets) / spread)
+        return _trimmed_mean(squares[..., :moving].mean((1, 3)))
 
     trivial = {"the mean": score(centre), "the last value": score(now)}
     if first:
         slope = space.difference(now, outputs[:, starts - 1, None])
         trivial["a straight line"] = score(now + slope * ahead[:, None])
     errors, *without = (score(_run(each, starts, horizon)) for each in (tracks, *_deaf(tracks)))
-    return Prediction(errors, trivial, np.array(without), *_example(tracks, first))
+    unstable = horizon < longest
+    example = _example(tracks, first, 2 * horizon if unstable else outputs.shape[1])
+    return Prediction(errors, trivial, np.array(without), *example, unstable)
+
+
+def _foreseeable(tracks: Tracks, first: int, horizon: int) -> int:
+    """The steps until a mechanism's own Jacobians, in a quarter of the windows, reach `GROWTH`.
+
+    Beyond there even the true equations would miss, from any start that a sensor can give.
+    """
+    if not is_mechanism(tracks.model):
+        return horizon
+    transitions = tracks.filtered.transitions[:, first:]
+    product = np.eye(transitions.shape[-1])
+    for step in range(horizon):
+        product = np.clip(transitions[:, step] @ product, -1e12, 1e12)
+        growth = np.abs(np.linalg.eigvals(np.nan_to_num(product))).max(-1)
+        if step >= FEWEST_STEPS and np.quantile(growth, 0.75) > GROWTH:
+            return step
+    return horizon
 
 
 def _deaf(tracks: Tracks) -> list[Tracks]:
@@ -82,10 +110,16 @@ def _deaf(tracks: Tracks) -> list[Tracks]:
 
 
 def _moments(tracks: Tracks) -> tuple[Array, Array]:
-    """The outputs' mean, and their root mean square distance from it."""
+    """The outputs' mean, and their root mean square distance from it.
+
+    A mechanism may be held still in these frames, so its distances are at least those of its fit.
+    """
     space, outputs = tracks.model.sensor.space, tracks.outputs.reshape(-1, tracks.outputs.shape[-1])
     centre = space.mean(outputs)
     squares = np.square(space.difference(outputs, centre)).mean(0)
+    if is_mechanism(tracks.model):
+        widest = np.where(space.angles, space.radians, np.inf)  # Whole turns do not count.
+        squares = np.maximum(squares, np.minimum(output_spread(tracks.model), widest) ** 2)
     return centre, np.sqrt(np.where(squares > 0, squares, 1.0))
 
 
@@ -98,13 +132,19 @@ def _run(tracks: Tracks, starts: Index, steps: int) -> Array:
     return np.stack(predicted, axis=2)
 
 
-def _example(tracks: Tracks, first: int) -> tuple[Array, Array]:
-    space = tracks.model.sensor.space
-    seen = space.unwrap(tracks.outputs, axis=1)
+def _example(tracks: Tracks, first: int, most_steps: int) -> tuple[Array, Array, Index]:
+    """Of a mechanism, only the livelier half of the windows are candidates."""
+    space, moving = tracks.model.sensor.space, moving_outputs(tracks.model)
+    seen = space.unwrap(tracks.outputs, axis=1)[:, : first + 1 + most_steps]
     free = _run(tracks, np.array([first]), seen.shape[1] - 1 - first)[:, 0]
-    errors = space.difference(free, seen[:, first + 1 :])
-    median = np.argsort(np.square(errors / _moments(tracks)[1]).sum((1, 2)))[len(seen) // 2]
-    return seen[median], seen[median, first + 1 :] + errors[median]
+    errors, spread = space.difference(free, seen[:, first + 1 :]), _moments(tracks)[1]
+    order = np.argsort(np.square(errors / spread)[..., :moving].sum((1, 2)))
+    if is_mechanism(tracks.model):
+        motion = (seen / spread)[..., :moving].var(1).sum(1)
+        order = order[motion[order] >= np.median(motion)]
+    median = order[len(order) // 2]
+    frames = tracks.frames[median, : seen.shape[1]]
+    return seen[median], seen[median, first + 1 :] + errors[median], frames
 
 
 def _trimmed_mean(squares: Array) -> Array:

@@ -12,7 +12,8 @@ from ccf_agents.model.request import Request
 from ccf_agents.model.settings import FitSettings, View
 from ccf_agents.model.world_model import WorldModel, parts_of
 from ccf_agents.report.measures import Measures
-from ccf_agents.report.tracks import cut, follow_windows, inputs_at, whole
+from ccf_agents.report.readings import moving_outputs, reads_poses
+from ccf_agents.report.tracks import cut, follow, inputs_at, whole
 
 MOST_FRAMES = 4000
 CLEARLY_LESS = 0.3  # A richer model must bring the error below this share.
@@ -43,7 +44,7 @@ class Rival:
     def beyond(self) -> float:
         """The share of its outputs' variance that the judged model's latents do not explain."""
         tracks = self.measures.unseen
-        own = follow_windows(self.own.model, self.own.rollouts, tracks.frames, tracks.known)
+        own = follow(self.own.readings, tracks.frames, tracks.known)
         latents, outputs = own.filtered.latents[:, own.known :], tracks.outputs[:, own.known :]
         curved = () if self.own.model.is_linear else (random_features(latents),)
         return 1 - explained(standard(outputs), latents, *curved)
@@ -74,8 +75,14 @@ class Rivals:
     """Each method gives a rival that proves its point, or None. `tried` has every one fitted."""
 
     def __init__(self, own: Measures) -> None:
-        self._own, self._model, self._rollouts = own, own.model, _excerpt(own)
+        self._own, self._model = own, own.model
         self.tried: list[Rival] = []
+
+    @property
+    def possible(self) -> bool:
+        """A linear refit can neither read a pose from a picture, nor hold a constant."""
+        model = self._model
+        return not reads_poses(model) and moving_outputs(model) == len(model.sensor.C)
 
     def higher_order(self) -> Rival | None:
         if self._model.view == "state":
@@ -109,6 +116,10 @@ class Rivals:
             return None
         rivals = self._fitted("position", [max(0, 2 - max(self._model.orders))])
         return next((rival for rival in rivals if rival.clearly_better), None)
+
+    @cached_property
+    def _rollouts(self) -> Rollouts:
+        return _excerpt(self._own)
 
     def _searched(self, step: int) -> bool:
         """Whether the fit's own search found every chain far worse if longer by `step`."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from math import ceil, floor, inf, isfinite, log10, pi
 
+import numpy as np
+
 from ccf_agents.control.margins import LoopMargins
 from ccf_agents.data.wording import counted
 from ccf_agents.model.dynamics import Layout
@@ -11,6 +13,7 @@ from ccf_agents.model.linearization import Mode
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report.measures import Measures
 from ccf_agents.report.prediction import Prediction
+from ccf_agents.report.readings import moving_outputs, reads_poses
 from ccf_agents.report.uncertainty import Margin
 from ccf_agents.terminal import Table
 
@@ -33,10 +36,14 @@ def describe(model: WorldModel) -> str:
     shown = "the whole state" if model.view == "state" else "positions"
     if len(model.observation_shape) == 1 and model.observation_shape[0] == len(model.sensor.C):
         shown = shown if model.view == "state" else counted(len(model.sensor.C), "signal")
+    kind = f"{'linear' if model.is_linear else 'nonlinear'} model of order {order_text(model)}"
+    shown = "angles" if model.sensor.periodic else shown
+    if reads_poses(model):
+        kind, shown = f"mechanism of {counted(moving_outputs(model), 'joint')}", "its parts"
     parts = [
-        f"{'linear' if model.is_linear else 'nonlinear'} model of order {order_text(model)}",
+        kind,
         counted(len(model.orders), "input"),
-        f"seeing {'angles' if model.sensor.periodic else shown}",
+        f"seeing {shown}",
         f"delayed by {counted(model.delay, 'step')}" if model.delay else "",
         f"{model.dt:.6g} s a step" if model.dt else "",
     ]
@@ -52,6 +59,10 @@ def output_names(model: WorldModel) -> Sequence[str]:
     count, names = len(model.sensor.C), model.provenance.output_names
     if names and len(names) == count and model.view == "position":
         return names
+    if reads_poses(model):
+        kinds = np.where(model.angles[:count], "hinge", "slide").tolist()[: moving_outputs(model)]
+        kinds += ["context"] * (count - len(kinds))
+        return [f"{kind} {kinds[: i + 1].count(kind)}" for i, kind in enumerate(kinds)]
     kind = "latent" if model.view == "state" else "angle" if model.sensor.periodic else "position"
     return [f"{kind} {i + 1}" for i in range(count)]
 

@@ -10,9 +10,11 @@ from ccf_agents.control.interface import output_spread
 from ccf_agents.core.arrays import Array, Index, thin
 from ccf_agents.core.kalman import VAGUE, Belief, System, run_filter
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.dynamics.mechanism import MechanismLayout
 from ccf_agents.model.experience import Stretches
 from ccf_agents.model.linearization import latent_spread, linearize
-from ccf_agents.model.world_model import WorldModel
+from ccf_agents.model.world_model import WorldModel, parts_of
+from ccf_agents.report.readings import Readings, moving_outputs, reads_poses
 
 MOST_FRAMES = 5000
 WINDOW_STEPS = 20, 100  # Shortest and longest, where the episodes allow.
@@ -51,34 +53,33 @@ class Tracks:
 
     @property
     def surprises(self) -> Array:
-        """(windows, time, outputs) one-step errors from a known latent, in spreads."""
-        return self.filtered.surprises[:, self.known + 1 :] / output_spread(self.model)
+        """(windows, time, moving outputs) one-step errors from a known latent, in spreads."""
+        errors = self.filtered.surprises[:, self.known + 1 :] / output_spread(self.model)
+        return errors[..., : moving_outputs(self.model)]
 
 
-def follow(model: WorldModel, rollouts: Rollouts, stretches: Stretches) -> Tracks:
-    """Cut `stretches` into windows of one length, and follow each."""
-    memory, outputs = len(linearize(model).plant), len(model.sensor.C)
-    known = model.delay + -(-memory // outputs) - 1
-    clear = _between_stops(model, rollouts, stretches)
-    enough = len(clear.windows(known + WINDOW_STEPS[0] // 2)) > 0
-    return follow_windows(model, rollouts, cut(clear if enough else stretches, known), known)
+def known_at(model: WorldModel) -> int:
+    """The first time at which a filter has seen enough to know the latent."""
+    layout = parts_of(model).plant.dynamics.layout
+    if isinstance(layout, MechanismLayout):
+        return model.delay + 1
+    return model.delay + -(-len(linearize(model).plant) // layout.outputs) - 1
 
 
-def _between_stops(model: WorldModel, rollouts: Rollouts, stretches: Stretches) -> Stretches:
-    """A model that knows where its joints stop claims nothing beyond there."""
-    limits = model.sensor.limits
-    if limits is None or np.isinf(limits).all():
-        return stretches
-    outputs = model.encode(rollouts.observations)
-    return stretches.within(((outputs >= limits[0]) & (outputs <= limits[1])).all(1))
-
-
-def follow_windows(model: WorldModel, rollouts: Rollouts, windows: Index, known: int) -> Tracks:
-    seen, novelty = model.inspect(rollouts.observations[windows.ravel()])
-    seen, inputs = seen.reshape(*windows.shape, -1), inputs_at(rollouts, windows)
+def follow(readings: Readings, windows: Index, known: int) -> Tracks:
+    model, (seen, novelty) = readings.model, readings(windows)
+    if reads_poses(model):
+        seen = _filled(seen)
+    inputs = inputs_at(readings.rollouts, windows)
     with np.errstate(all="ignore"):
         filtered = _filter(model, seen, inputs)
-    return Tracks(model, windows, seen, novelty.reshape(windows.shape), inputs, filtered, known)
+    return Tracks(model, windows, seen, novelty, inputs, filtered, known)
+
+
+def _filled(seen: Array) -> Array:
+    """What could not be read, such as a hidden target, at its usual value in the window."""
+    hidden = np.ma.masked_invalid(seen)
+    return np.where(np.isfinite(seen), seen, np.ma.median(hidden, 1, keepdims=True).filled(0.0))
 
 
 def whole(rollouts: Rollouts) -> Stretches:

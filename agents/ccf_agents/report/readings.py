@@ -1,0 +1,109 @@
+"""What a model reads from each frame, and which of the frames can judge it."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from ccf_agents.control.interface import output_spread
+from ccf_agents.core.arrays import Array, Index, Mask, thin
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.dynamics.mechanism import MechanismLayout
+from ccf_agents.model.experience import Stretches
+from ccf_agents.model.world_model import WorldModel, parts_of
+
+MOST_POSES = 2000  # Frames that are read for one measure. A pose takes far longer than a signal.
+PIECE_STEPS = 125
+CLEAR_STEPS = 10  # With no such run between the stops, the motion beyond them is judged too.
+_JUMP = 5.0  # A wild reading is this many times as rough as 85% of the readings are at most,
+_LEAST_JUMP = 0.05  # and off by this share of its coordinate's spread.
+
+
+class Coverage(NamedTuple):
+    stretches: Stretches
+    """Those that judge the model."""
+    unread: float = 0.0
+    """The share of the frames in which a joint could not be read."""
+    wild: float = 0.0
+    """The share that lie within two steps of a reading that no smooth motion passes through."""
+    enough: bool = True
+    """If not, too few frames in a row could be read, and `stretches` have the others too."""
+
+
+def is_mechanism(model: WorldModel) -> bool:
+    return isinstance(parts_of(model).plant.dynamics.layout, MechanismLayout)
+
+
+def reads_poses(model: WorldModel) -> bool:
+    return parts_of(model).encoder.landmarks is not None
+
+
+def moving_outputs(model: WorldModel) -> int:
+    """How many of the outputs are predicted. The rest are context, such as a target's place."""
+    layout = parts_of(model).plant.dynamics.layout
+    return layout.joints if isinstance(layout, MechanismLayout) else layout.outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """`model.inspect` by frame number. No frame is read twice."""
+
+    model: WorldModel
+    rollouts: Rollouts
+    _read: dict[int, Array] = field(default_factory=dict)
+
+    def __call__(self, frames: Index) -> tuple[Array, Array]:
+        """(...) -> the (..., outputs) values, and the (...) novelties."""
+        wanted = frames.ravel().tolist()
+        if new := sorted(set(wanted) - self._read.keys()):
+            rows = np.column_stack(self.model.inspect(self.rollouts.observations[new]))
+            self._read.update(zip(new, rows, strict=True))
+        values = np.array([self._read[frame] for frame in wanted]).reshape(*frames.shape, -1)
+        return values[..., :-1], values[..., -1]
+
+    def coverage(self, stretches: Stretches, known: int) -> Coverage:
+        """A model claims nothing beyond the stops that it found, or of parts that are not seen."""
+        limits, poses = self.model.sensor.limits, reads_poses(self.model)
+        limits = np.array([[-np.inf], [np.inf]]) if limits is None else limits
+        if not poses and np.isinf(limits).all():
+            return Coverage(stretches)
+        stretches = _pieces(stretches) if poses else stretches
+        frames = stretches.frames()
+        values = np.full((len(self.rollouts.observations), len(self.model.sensor.C)), np.nan)
+        values[frames] = self(frames)[0]
+        read = np.isfinite(values[:, : moving_outputs(self.model)]).all(1)
+        wild = self._wild(values, stretches.within(read)) if poses else np.zeros_like(read)
+        good, shares = read & ~wild, (1 - read[frames].mean(), wild[frames].mean())
+        inside = ~((values < limits[0]) | (values > limits[1])).any(1)
+        for allowed, steps in ((good & inside, CLEAR_STEPS), (good, 1)):
+            if len((part := stretches.within(allowed)).windows(known + steps)):
+                return Coverage(part, *map(float, shares))
+        return Coverage(stretches, float(shares[0]), float(shares[1]), enough=not poses)
+
+    def _wild(self, values: Array, stretches: Stretches) -> Mask:
+        """Five frames in a row, whose middle one lies far from the cubic through the others."""
+        wild, windows = np.zeros(len(values), dtype=bool), stretches.windows(4)
+        if len(windows):
+            paths = self.model.sensor.space.unwrap(values[windows], axis=1)
+            moving = np.s_[..., : moving_outputs(self.model)]
+            off = np.abs(np.diff(paths, 4, axis=1))[:, 0][moving] / 6
+            floor = _LEAST_JUMP * output_spread(self.model)[moving]
+            sizes = (off / np.maximum(_JUMP * np.quantile(off, 0.85, axis=0), floor)).max(1)
+            wild[windows[(sizes > 1) & (sizes == maximum_filter1d(sizes, 3))]] = True
+        return wild
+
+
+def _pieces(stretches: Stretches) -> Stretches:
+    """At most about `MOST_POSES` frames, spread over the stretches."""
+    if stretches.steps.sum() <= MOST_POSES:
+        return stretches
+    counts = -(-(stretches.steps + 1) // PIECE_STEPS)
+    runs = [
+        run
+        for first, steps, count in zip(stretches.first, stretches.steps, counts, strict=True)
+        for run in np.array_split(np.arange(first, first + steps + 1), count)
+    ]
+    pieces = np.array([(run[0], len(run) - 1) for run in runs])
+    kept = thin(pieces, int(np.ceil(len(pieces) * MOST_POSES / stretches.steps.sum())))
+    return Stretches(*kept.T)
