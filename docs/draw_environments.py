@@ -1,4 +1,4 @@
-"""Draw the pictures of environments.md and print its measured table.
+"""Draw the pictures of environments.md and print its measured tables.
 
 Run it from the repository's root: `python docs/draw_environments.py`.
 """
@@ -9,7 +9,8 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from ccf_gym.registry import CANONICAL
+from ccf_benchmarks import IdleAgent, Oracle, RandomAgent, episode_costs
+from ccf_gym.registry import CANONICAL, MECHANISMS
 from ccf_gym.scenes.base import NIGHT
 from ccf_gym.systems.linear import lqr_gain
 from ccf_gym.systems.trials import unexplained_share
@@ -17,6 +18,7 @@ from ccf_gym.task import principal_ratio
 
 IMAGES = Path(__file__).parent / "images"
 POSITION = {"view": "position"}
+LEANING = {"start": "anywhere", "seed": 6}
 PICTURES = {
     "linear": [("Linear-n2d1", {}), ("Linear-n3d2", {}), ("Linear-n4d3", {})],
     "nonlinear": [("Nonlinear-n2d2", {}), ("Nonlinear-n3d2", {}), ("Nonlinear-n4d2", {})],
@@ -26,6 +28,13 @@ PICTURES = {
     "duffing": [("Duffing", {}), ("Duffing", POSITION)],
     "rigid-body": [("RigidBody", {}), ("RigidBody", POSITION)],
     "docking": [("Docking", {}), ("Docking", POSITION)],
+    "mechanisms": [("CartPole", LEANING), ("Arm", {}), ("Acrobot", {})],
+    "looks": [
+        ("Arm", {"links": 3, "colours": (40, 70, 140), "background": (235, 230, 215)}),
+        ("CartPole", {**LEANING, "camera_roll": 0.4}),
+        ("CartPole", {**LEANING, "camera_turn": 0.8}),
+        ("Acrobot", {"camera_distance": 1.8}),
+    ],
 }
 FAULTS = [{}, {"camera_noise": 20 / 255, "flicker": 0.1}, {"distractors": 2}]
 SUITE = {"Linear-n3d2": 14, "MassSpring": 14, "Chain-m3d3": 14, "Docking": 10}
@@ -36,9 +45,9 @@ def side_by_side(frames):
     return Image.fromarray(np.hstack([part for frame in frames for part in (gap, frame)][1:]))
 
 
-def started(name, **options):
+def started(name, seed=3, **options):
     env = gym.make(f"CCF-{name}-v0", render_mode="rgb_array", **options)
-    return env, env.reset(seed=3)[0]
+    return env, env.reset(seed=seed)[0]
 
 
 def draw_stills():
@@ -98,8 +107,19 @@ def print_table():
         print(f"| `{env_id}` | {ratio:.3f} | {share:.1%} | {error:.2f} |")
 
 
+def print_returns():
+    print("| id | idle | random inputs | oracle |")
+    print("|---|--:|--:|--:|")
+    for entry in MECHANISMS:
+        env = gym.make(entry.id, obs_type="state")
+        agents = IdleAgent(env), RandomAgent(env, 0), Oracle(env)
+        returns = [f"{-episode_costs(env, agent, 5).mean():.0f}" for agent in agents]
+        print(f"| `{entry.id}` | {' | '.join(returns)} |")
+
+
 if __name__ == "__main__":
     IMAGES.mkdir(exist_ok=True)
     draw_stills()
     draw_suite()
     print_table()
+    print_returns()

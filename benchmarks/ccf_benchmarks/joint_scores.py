@@ -37,10 +37,12 @@ class Hinges:
         return wrap(self.angles(outputs) - positions[:, self.true])
 
 
-def estimates(outputs: Array, positions: Array, hinges: Hinges) -> Array:
+def estimates(outputs: Array, angles: Mask, positions: Array, hinges: Hinges) -> Array:
     """The true positions from a model's: each hinge from its own, the rest by least squares."""
-    lines = np.delete(outputs, hinges.own, axis=1)
-    lines = np.column_stack([lines, np.ones(len(lines))])
+    spare = outputs[:, np.setdiff1d(np.flatnonzero(angles), hinges.own)]  # A target on a circle.
+    lines = np.column_stack(
+        [outputs[:, ~angles], np.cos(spare), np.sin(spare), np.ones(len(outputs))]
+    )
     estimated: Array = lines @ np.linalg.lstsq(lines, positions)[0]
     estimated[:, hinges.true] = positions[:, hinges.true] + hinges.errors(outputs, positions)
     return estimated

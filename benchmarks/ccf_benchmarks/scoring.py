@@ -163,7 +163,7 @@ def _score_joints(system: Linkage, model: WorldModel, outputs: Array, states: Ar
         raise ValueError("the model can read no pose from this env's observations")
     outputs, positions = outputs[seen] / sensor.radians, states[seen, : system.positions]
     hinges = Hinges.matched(outputs, sensor.space.angles, positions, system.hinges)
-    estimated = estimates(outputs, positions, hinges)
+    estimated = estimates(outputs, sensor.space.angles, positions, hinges)
     scores = ModelScores(
         smallest_canonical_correlation(estimated, positions), mcc(estimated, positions)
     )
