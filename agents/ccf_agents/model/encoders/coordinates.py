@@ -18,6 +18,7 @@ from ccf_agents.model.experience import Experience
 _WINDOWS = 20_000
 _SPAN = 4  # Steps over which a change is compared with a speed; noise matters less than over one.
 _SELDOM = 0.1  # A signal that so seldom leaves one value, as a contact's force does, is no joint.
+_OVERRUN = 0.4  # Radians by which a joint may seem to pass its only stop.
 _SPEED = 0.95  # The least correlation between the two.
 
 
@@ -119,9 +120,15 @@ class CoordinateEncoder(SignalEncoder):
         return limits
 
     def read(self, features: NDArray[Any]) -> Array:
-        return super().read(
-            _values(features, np.array(self.signals, int), np.array(self.sines, int))
-        )
+        """An angle with a stop does not jump within its range, but just beyond."""
+        signals, sines = (np.array(each, dtype=int) for each in (self.signals, self.sines))
+        values = super().read(_values(features, signals, sines))
+        for output in {output for output, *_ in self.stops}.intersection(self.wrapped):
+            low, high = self.limits[:, output]
+            ends = np.array([low + np.pi - _OVERRUN, high - np.pi + _OVERRUN])
+            middle = ends[np.isfinite(ends)].mean()
+            values[..., output] = middle + wrap(values[..., output] - middle)
+        return values
 
     def familiar_with(self, sample: Array, angles: tuple[int, ...]) -> Self:
         """An encoder to which further turns of those outputs are no novelty."""

@@ -5,26 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from ccf_agents.core.arrays import Mask
-from ccf_agents.model.calibrate import maximise_likelihood, with_sensor
+from ccf_agents.core.spaces import LatentSpace
 from ccf_agents.model.encoders.coordinates import CoordinateEncoder
 from ccf_agents.model.families.family import Family
 from ccf_agents.model.job import Job
 from ccf_agents.model.joints.context import still, with_context
 from ccf_agents.model.joints.growing_windows import fit_mechanism
+from ccf_agents.model.joints.linkage import fit_linkage, sensor_noise, unexplained
+from ccf_agents.model.joints.noise import with_likeliest_noise, with_typical_noise
 from ccf_agents.model.joints.readings import Machine, free_joints, may_be_mechanism, readings
 from ccf_agents.model.joints.shooting import Shooting
-from ccf_agents.model.joints.stepwise import Library
 from ccf_agents.model.joints.stops import clear_of_ends, with_stops
+from ccf_agents.model.joints.wild import tamed
 from ccf_agents.model.score import Score
 
 MOST_COORDINATES = 4
+_MOST_JOINTS = 6  # If their kinds are known, there is far less to search.
 _UNEXPLAINED = 0.35  # A mechanism that leaves more of the motion's curvature is not one.
 _EXACT = 0.02  # One that leaves less is as good as any network.
 _SWING = 1.0  # Radians. Over a smaller range, a sinusoid does not prove an angle.
 _NOISE_GROWTH = 1.8  # Noise seems 1.4 times as large in long windows as in those of four steps.
 _VARIED = 0.2  # Gains that vary by less over the data are left to the canonical families.
+_VISITS = 3  # A stop must be hit so often, where a wild reading could pass for a hit.
 _DISTINCT = 5.0  # A signal is context only if episodes differ by this many times its noise.
-_KNOCKS = 0.1  # The filter allows for this share of a typical acceleration, to get over knocks.
 
 
 class Mechanisms(Family):
@@ -56,7 +59,7 @@ class Mechanisms(Family):
             raise ValueError("the signals do not move as a mechanism's joints do")
         if not (begun.layout.angles or _gain_variation(fit) > _VARIED or _swings(begun, fit)):
             raise ValueError("the signals show no angle, and no gain that depends on them")
-        found = _with_noise(begun.but(dynamics=fit.mechanism), fit, job)
+        found = with_likeliest_noise(begun.but(dynamics=fit.mechanism), fit, job)
         found = _with_angles(with_stops(found.but(data=job.data), fit))
         encoder, constant = _signals(job)
         return with_context(found, encoder.only(constant))
@@ -72,18 +75,24 @@ def fit_joints(job: Job, hinges: Mask) -> Machine:
     `hinges` are angles in radians, and the others lines. The last lines that keep their values
     through an episode are context.
     """
-    encoder = CoordinateEncoder.of_joints(job.data, hinges)
-    constant = np.logical_and.accumulate((still(job.data, encoder) & ~hinges)[::-1])[::-1]
+    seen = tamed(job.data.observations, job.data.episodes, LatentSpace(hinges))
+    data = replace(job.data, observations=seen)
+    encoder = CoordinateEncoder.of_joints(data, hinges)
+    constant = np.logical_and.accumulate((still(data, encoder) & ~hinges)[::-1])[::-1]
     if constant.all():
         raise ValueError("no joint moves by more than its sensor's noise")
-    begun = free_joints(job.data, encoder.only(~constant))
-    turning = hinges[~constant]
-    library = Library(turning, ~turning, begun.layout.inputs)
-    fit = fit_mechanism(clear_of_ends(begun), library, job)
-    if not fit.unexplained.max() < 2 * _UNEXPLAINED:
-        raise ValueError("the parts do not move as a mechanism's joints do")
-    found = _with_noise(clear_of_ends(begun).but(dynamics=fit.mechanism), fit, job)
-    return with_context(with_stops(found.but(data=job.data), fit), encoder.only(constant))
+    if (joints := np.count_nonzero(~constant)) > _MOST_JOINTS:
+        raise ValueError(f"{joints} joints move, and a mechanism may have {_MOST_JOINTS}")
+    begun, fit = fit_linkage(clear_of_ends(free_joints(data, encoder.only(~constant))), job)
+    shares = unexplained(fit, sensor_noise(begun))
+    if not shares.max() < _UNEXPLAINED:
+        raise ValueError(
+            f"the parts do not move as rigid links do: {min(shares.max(), 1):.0%} of the "
+            f"acceleration of joint {shares.argmax() + 1} stays unexplained, as contacts, a string "
+            "or an unseen part would cause"
+        )
+    found = with_typical_noise(begun.but(dynamics=fit.mechanism), fit)
+    return with_context(with_stops(found.but(data=data), fit, _VISITS), encoder.only(constant))
 
 
 def _signals(job: Job) -> tuple[CoordinateEncoder, Mask]:
@@ -122,19 +131,9 @@ def _with_angles(found: Machine) -> Machine:
     mechanism, encoder = found.dynamics, found.encoder
     turning = mechanism.turning() & np.isinf(encoder.limits).all(0)
     unwrapped = tuple(sorted(set(np.flatnonzero(turning).tolist()) - set(encoder.wrapped)))
-    angles = tuple(sorted(encoder.wrapped + unwrapped))
+    angles = tuple(sorted(mechanism.layout.angles + unwrapped))
     layout = replace(mechanism.layout, angles=angles, unwrapped=unwrapped)
     return found.but(
-        encoder=encoder.familiar_with(found.data.sample(), angles),
+        encoder=encoder.familiar_with(found.data.sample(), encoder.wrapped + unwrapped),
         dynamics=replace(mechanism, layout=layout),
     )
-
-
-def _with_noise(found: Machine, fit: Shooting, job: Job) -> Machine:
-    """From the training data alone, which is clear of collisions."""
-    found = found.but(data=replace(found.data, held_out=found.data.training))
-    knocks = _KNOCKS * np.diff(fit.states, axis=1)[..., len(fit.scale) :].std((0, 1))
-    found = with_sensor(found, fit.points[0], knocks, fit.typical_error)
-    sensor = maximise_likelihood(found, job, noise_only=True).plant.sensor
-    process = np.linalg.qr(np.vstack([sensor.process, np.diag(knocks)])).R
-    return found.but(sensor=replace(sensor, process=process))

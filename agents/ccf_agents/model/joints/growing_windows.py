@@ -9,6 +9,7 @@ from ccf_agents.model.candidate import Candidate
 from ccf_agents.model.dynamics.mechanism import MOST_SUBSTEPS, Mechanism
 from ccf_agents.model.encoders import Encoder
 from ccf_agents.model.job import Job
+from ccf_agents.model.joints.elements import Element
 from ccf_agents.model.joints.shooting import Shooting, curvature
 from ccf_agents.model.joints.stepwise import Library, choose_terms
 from ccf_agents.model.settings import MAX_DELAY
@@ -36,29 +37,33 @@ def fit_mechanism(begun: Candidate[Encoder, Mechanism], library: Library, job: J
         if found is not None and steps > _ALWAYS and found.unexplained.max() < _NOISY:
             break
         job.journal.show(f"choosing terms on {steps} steps")
-        found = choose_terms(_shooting(begun, mechanism, steps, _SEARCH_STEPS), library)
+        found = choose_terms(shooting(begun, mechanism, steps, _SEARCH_STEPS), library)
         if steps > lengths[0] and found.unexplained.max() > _HOPELESS:
             return found
-        mechanism = _with_substeps(found)
+        mechanism = with_substeps(found)
         if job.settings.delay is None:
             mechanism = _with_whole_delay(mechanism, begun.dynamics.layout.delay + 1)
         if mechanism is not found.mechanism:
-            found = choose_terms(_shooting(begun, mechanism, steps, _SEARCH_STEPS), library)
+            found = choose_terms(shooting(begun, mechanism, steps, _SEARCH_STEPS), library)
             mechanism = found.mechanism
     assert found is not None
-    return _shooting(begun, mechanism, found.inputs.shape[1], _POLISH_STEPS).improved(5, 1e-3)
+    return shooting(begun, mechanism, found.inputs.shape[1], _POLISH_STEPS).improved(5, 1e-3)
 
 
-def _shooting(
-    begun: Candidate[Encoder, Mechanism], mechanism: Mechanism, steps: int, most: int
+def shooting(
+    begun: Candidate[Encoder, Mechanism],
+    mechanism: Mechanism,
+    steps: int,
+    most: int,
+    elements: tuple[Element, ...] = (),
 ) -> Shooting:
     delay = mechanism.layout.delay
     windows = begun.data.training.windows(steps + delay, -(-steps // 4))
     outputs, inputs = begun.at(thin(windows, max(most // steps, _FEWEST_WINDOWS)))
-    return Shooting.of(mechanism, outputs[:, delay:], inputs[:, :steps])
+    return Shooting.of(mechanism, outputs[:, delay:], inputs[:, :steps], elements)
 
 
-def _with_substeps(fit: Shooting) -> Mechanism:
+def with_substeps(fit: Shooting) -> Mechanism:
     """With as many as it takes for more to change little."""
     (states, acting), size, count = fit.points, len(fit.scale), 1
 

@@ -13,6 +13,7 @@ import numpy as np
 from ccf_agents.core.arrays import Array
 from ccf_agents.model.dynamics.lagrangian import Equations
 from ccf_agents.model.dynamics.mechanism import Mechanism
+from ccf_agents.model.joints.elements import Element, alone, coefficients, tied
 
 _NUDGE = 1e-6
 _TOLERANCE = 3.0  # The mean squared error at which a window's weight is halved, in typical ones.
@@ -33,17 +34,41 @@ class Shooting:
     """(windows, 2 * coordinates)."""
     scale: Array
     """(coordinates,) a typical error. Losses can be compared only while it stays the same."""
+    elements: tuple[Element, ...]
+    """What may move. The first are masses, one for each coordinate."""
 
     @classmethod
-    def of(cls, mechanism: Mechanism, positions: Array, inputs: Array) -> Self:
+    def of(
+        cls,
+        mechanism: Mechanism,
+        positions: Array,
+        inputs: Array,
+        elements: tuple[Element, ...] = (),
+    ) -> Self:
         """With starts that suit the mechanism as it is, found on ever more of each window."""
         starts = np.hstack([positions[:, 0], positions[:, 1] - positions[:, 0]])
         scale, steps = curvature(positions), inputs.shape[1]
+        elements = elements or alone(*mechanism.terms)
         for seen in sorted({min(each, steps) for each in (2, 4, 8, 16, 32, steps)}):
-            part = cls(mechanism, positions[:, : seen + 1], inputs[:, :seen], starts, scale)
+            part = cls(
+                mechanism, positions[:, : seen + 1], inputs[:, :seen], starts, scale, elements
+            )
             part = part.rescaled()._restarted()
             starts = part.starts
         return part.rescaled()
+
+    @cached_property
+    def values(self) -> Array:
+        """Of the elements."""
+        return np.asarray(np.linalg.lstsq(self.ties.T, self.mechanism.coefficients[0])[0], float)
+
+    @cached_property
+    def ties(self) -> Array:
+        return tied(self.elements)[1]
+
+    def with_values(self, values: dict[Element, float]) -> Self:
+        mechanism = self.mechanism.with_terms(coefficients(values))
+        return replace(self, mechanism=mechanism, elements=tuple(values))
 
     @cached_property
     def states(self) -> Array:
@@ -102,20 +127,21 @@ class Shooting:
         return self._eliminated(self._responses(pushes))
 
     def pushes(self) -> Array:
-        """Of the coefficients, each per `sizes`, and then of the timing."""
+        """Of the elements, each per `sizes`, and then of the timing."""
         mechanism, count = self.mechanism, len(self.sizes)
         nudges = _NUDGE * np.eye(count + 1)[:, None]
         nudged = replace(
             mechanism,
-            coefficients=mechanism.coefficients + self.sizes * nudges[..., :count],
+            coefficients=mechanism.coefficients + (self.sizes * nudges[..., :count]) @ self.ties,
             timing=mechanism.timing + nudges[..., count:],
         )
         return self._slopes(nudged.move(*self.points))
 
     @cached_property
     def sizes(self) -> Array:
-        """For each term, the coefficient at which it would rival the mechanism's accelerations."""
-        effects = np.sqrt(np.median(np.square(self.effects(self.mechanism.equations)), 0))
+        """For each element, the value at which it would rival the mechanism's accelerations."""
+        effects = self.effects(self.mechanism.equations) @ self.ties.T
+        effects = np.sqrt(np.median(np.square(effects), 0))
         typical = np.sqrt(np.square(np.diff(self.positions, 2, axis=1)).mean((0, 1))) + 1e-12
         return np.asarray(1 / (np.linalg.norm(effects / typical[:, None], axis=0) + 1e-12))
 
@@ -160,7 +186,7 @@ class Shooting:
     def _changed(self, change: Array) -> Mechanism:
         return replace(
             self.mechanism,
-            coefficients=self.mechanism.coefficients + self.sizes * change[:-1],
+            coefficients=self.mechanism.coefficients + (self.sizes * change[:-1]) @ self.ties,
             timing=np.clip(self.mechanism.timing + change[-1], -1.0, 1.0),
         )
 
@@ -169,19 +195,19 @@ class Shooting:
 
         Accelerations go as 1 / mass, so a linearised step overshoots when a mass must shrink.
         """
-        ratios = np.linalg.solve(self.mechanism.inertia(self._poses), other.inertia(self._poses))
+        ratios = np.linalg.solve(self.mechanism.inertia(self.poses), other.inertia(self.poses))
         lost = 1 - np.linalg.eigvals(np.nan_to_num(ratios)).real.min()
         return float(_MOST_LOST / max(lost, _MOST_LOST))
 
     def has_mass(self) -> bool:
         """Whether M(q) is positive definite."""
-        return bool(np.linalg.eigvalsh(self.mechanism.inertia(self._poses))[:, 0].min() > 0)
+        return bool(np.linalg.eigvalsh(self.mechanism.inertia(self.poses))[:, 0].min() > 0)
 
     @cached_property
-    def _poses(self) -> Array:
+    def poses(self) -> Array:
         """Positions that were seen, and mixtures of them."""
         seen = self.positions[:, 0]
-        return np.vstack([seen, np.random.default_rng(0).permuted(seen, axis=0)])
+        return np.vstack([seen, anywhere(seen, self.mechanism.layout.angles)])
 
     def _restarted(self) -> Self:
         trial = replace(self, starts=self._starts_for(self.errors))
@@ -226,6 +252,14 @@ class Shooting:
         following = self.states[:, 1:]
         slopes = (moved.reshape(-1, *following.shape) - following) / _NUDGE
         return np.moveaxis(slopes, 0, -1)
+
+
+def anywhere(seen: Array, angles: tuple[int, ...]) -> Array:
+    """As many poses: mixtures of those that were seen, with the `angles` all round."""
+    rng = np.random.default_rng(0)
+    poses = rng.permuted(seen, axis=0)
+    poses[:, list(angles)] = rng.uniform(-np.pi, np.pi, (len(seen), len(angles)))
+    return poses
 
 
 def curvature(positions: Array) -> Array:

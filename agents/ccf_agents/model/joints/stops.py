@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ccf_agents.core.arrays import Array, Mask, thin
+from ccf_agents.core.arrays import Array, Index, Mask, thin
+from ccf_agents.core.spaces import wrap
 from ccf_agents.model.joints.readings import Machine
 from ccf_agents.model.joints.shooting import Shooting, curvature
 
 _MARGIN = 0.07  # Of a coordinate's range, at either end: where a stop may be.
+_STRAY = 0.002  # This share of the readings may lie anywhere.
+_GAP = 0.2  # Radians that an angle with a stop never reaches.
 _STEPS, _WINDOWS = 4, 5000
 _NOISY = 0.02  # If this share of the curvature is unexplained, windows are twice as long.
 _KNOCK = 2.5  # A window with a collision has this many times the typical error,
@@ -20,46 +23,74 @@ _SHARP = 0.25  # Just inside a stop, knocks are at most this share as common as 
 
 def clear_of_ends(begun: Machine) -> Machine:
     """To be trained without the frames near the ends of each range, if enough is left."""
-    outputs, training = begun.outputs, begun.data.training
-    seen = outputs[begun.data.episodes.frames()]
-    shares = (outputs - seen.min(0)) / np.ptp(seen, axis=0)
-    inside = (np.abs(shares - 0.5) < 0.5 - _MARGIN) | begun.layout.output_space.angles
+    (outputs, endless), training = _on_lines(begun), begun.data.training
+    low, high = np.quantile(outputs[begun.data.episodes.frames()], [_STRAY, 1 - _STRAY], axis=0)
+    inside = (np.abs(outputs - (low + high) / 2) < (0.5 - _MARGIN) * (high - low)) | endless
     clear = training.within(inside.all(1))
     enough = 4 * len(clear.windows(_STEPS)) > len(training.windows(_STEPS))
     return begun.but(data=replace(begun.data, training=clear)) if enough else begun
 
 
-def with_stops(found: Machine, fit: Shooting) -> Machine:
-    """With a stop at each end of a range beyond which the fit fails, and the data between them."""
+def with_stops(found: Machine, fit: Shooting, visits: int = 1) -> Machine:
+    """With a stop at each end of a range beyond which the fit fails, and the data between them.
+
+    It must fail there on so many separate `visits`.
+    """
     data, delay = found.data, found.layout.delay
     steps = 2 * _STEPS if fit.unexplained.max() > _NOISY else _STEPS
     steps = min(steps, fit.inputs.shape[1])
-    outputs, inputs = found.at(
-        thin(data.episodes.windows(steps + delay, steps // 4 or 1), _WINDOWS)
-    )
-    positions = outputs[:, delay:]
+    windows = thin(data.episodes.windows(steps + delay, steps // 4 or 1), _WINDOWS)
+    (outputs, inputs), (lines, endless) = found.at(windows), _on_lines(found)
+    positions, places = outputs[:, delay:], lines[windows[:, delay:]]
     short = Shooting.of(fit.mechanism, positions, inputs[:, :steps])
     errors = np.sqrt(np.square(short.errors.reshape(positions.shape)).mean(1)) * short.scale
     knocked = errors > np.maximum(_KNOCK * short.typical_error, _VISIBLE * curvature(positions))
     stops = [
         (index, side, side * limit)
-        for index in np.flatnonzero(~found.layout.output_space.angles).tolist()
+        for index in np.flatnonzero(~endless).tolist()
         for side in (-1, 1)
-        if (limit := _stop(side * positions[..., index], knocked[:, index])) is not None
+        if (limit := _stop(side * places[..., index], knocked[:, index])) is not None
+        and _visits(windows[knocked[:, index] & ((side * places[..., index]).max(1) > limit)])
+        >= visits
     ]
     encoder = replace(found.encoder, stops=tuple(stops))
     low, high = encoder.limits
-    inside = ((found.outputs >= low) & (found.outputs <= high)).all(1)
+    inside = ((lines >= low) & (lines <= high)).all(1)
     parts = [part.within(inside) for part in (data.episodes, data.training, data.held_out)]
     if not stops or min(len(part.windows(2 * _STEPS + delay)) for part in parts) < 2:
         return found
     clear = replace(data, episodes=parts[0], training=parts[1], held_out=parts[2])
-    return found.but(encoder=encoder, data=clear)
+    layout = found.dynamics.layout
+    angles = tuple(k for k in layout.angles if np.isinf([low[k], high[k]]).all())
+    dynamics = replace(found.dynamics, layout=replace(layout, angles=angles))
+    return found.but(encoder=encoder, data=clear, dynamics=dynamics)
+
+
+def _on_lines(machine: Machine) -> tuple[Array, Index, Mask]:
+    """The outputs, each angle cut open where it is never seen; and those that go all round."""
+    outputs, endless = machine.outputs.copy(), machine.layout.output_space.angles.copy()
+    pairs = machine.data.episodes.windows(1)
+    for k in machine.layout.angles:
+        seen = np.sort(wrap(outputs[pairs[:, 0], k]))
+        stray = int(_STRAY * len(seen)) + 1
+        gaps = np.append(seen[stray:], seen[:stray] + 2 * np.pi) - seen
+        middle = wrap(seen[gaps.argmax()] + gaps.max() / 2 + np.pi)
+        line = middle + wrap(outputs[:, k] - middle)
+        crossings = np.count_nonzero(np.abs(np.diff(line[pairs])) > np.pi)
+        if gaps.max() > _GAP and crossings < 2 * stray:
+            outputs[:, k], endless[k] = line, False
+    return outputs, endless
+
+
+def _visits(windows: Index) -> int:
+    """How many runs of overlapping windows these are."""
+    return 1 + int(np.count_nonzero(windows[1:, 0] > windows[:-1, -1]))
 
 
 def _stop(positions: Array, knocked: Mask) -> float | None:
     """The upper limit that best parts the (windows, time) positions with knocks from the rest."""
-    furthest, width = positions.max(1), np.ptp(positions)
+    low, high = np.quantile(positions, [_STRAY / 2, 1 - _STRAY / 2])
+    furthest, width = np.minimum(positions.max(1), high), high - low
     inwards = np.argsort(-furthest, kind="stable")
     depths, knocked = (furthest.max() - furthest[inwards]) / width, knocked[inwards]
     evidence = np.cumsum(np.where(knocked, 1.0, -_QUIET))[depths < _MARGIN]
