@@ -37,6 +37,16 @@ def test_shrinking_keeps_light_and_sub_pixel_motion():
     np.testing.assert_allclose(np.diff(centres), 0.64, atol=0.04)
 
 
+@pytest.mark.parametrize(("height", "width", "size"), [(40, 60, 13), (50, 50, 49), (21, 90, 30)])
+def test_a_shrunk_pixel_is_the_mean_of_its_area(height, width, size):
+    picture = np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8)
+    small = shrink(picture, size)
+    rows, columns, _ = small.shape
+    fine = picture.repeat(rows, axis=0).repeat(columns, axis=1)
+    means = fine.reshape(rows, height, columns, width, 3).mean((1, 3))
+    np.testing.assert_allclose(small, means, atol=0.501)
+
+
 def test_commands_reach_our_envs_directly_and_others_through_pictures():
     assert make_env("CCF-MassSpring-v0", ["obs_type=state"]).observation_space.shape == (2,)
     other = make_env("Pendulum-v1", ["size=40", "g=5.5"])

@@ -32,13 +32,13 @@ def run(
     """Record an environment under random inputs. After Ctrl-C or a kill, run it again to resume.
 
     Args:
-        env_id: An id from `ccf envs`, or any Gymnasium id with Box actions, which is then
-            observed through its own pictures.
+        env_id: An id from `ccf envs`; or any Gymnasium id, or a task such as
+            dm_control/cartpole-swingup, which is then observed through its own pictures.
         out: The rollouts file to write.
         steps: The number of transitions.
         seed: Fixes the inputs and the episodes' starts.
         options: key=value arguments of the environment, such as system_seed=3 view=position.
-            Other people's environments also take action_repeat and size.
+            Other people's environments also take action_repeat and size, and dm_control camera.
         episode_steps: Cuts episodes at this length. None runs them to their own end.
         action_bounds: The lowest and highest input. Default: the environment's own.
         policy: A model from `ccf fit`, whose controller then chooses the inputs.

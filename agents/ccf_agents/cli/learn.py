@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from ccf_agents.data.rollouts import Rollouts
 
 _IMPORT = ImportSettings()
-_ENV_ID = re.compile(r"(?!minari:)([\w.]+:)?([\w-]+/)?[\w-]+-v\d+|[A-Z][A-Za-z\d-]+")
+_ENV_ID = re.compile(
+    r"(?!minari:)([\w.]+:)?([\w-]+/)?[\w-]+-v\d+|[A-Z][A-Za-z\d-]+|dm_control/[\w-]+"
+)
 
 
 def run(

@@ -33,7 +33,7 @@ def run(
     ccf play CCF-MassSpring-v0 --model spring.model --out spring.gif
 
     Args:
-        env_id: An id from `ccf envs`, or any Gymnasium id with Box actions that draws pictures.
+        env_id: An id from `ccf envs`, or any other that `ccf collect` takes.
         model: A file from `ccf fit`.
         agent: Who acts. Default: mpc if there is a model, else you, at the keyboard.
         episodes: How many to run.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ccf_agents.limits import MAX_IMAGE_SIDE, check_count
 
 SIZE = 64
+_BAND = 8
 
 
 def shrink(picture: NDArray[np.uint8], size: int = SIZE) -> NDArray[np.uint8]:
@@ -31,8 +32,20 @@ def average_areas(picture: NDArray[Any], size: int) -> NDArray[np.float32]:
     if scale >= 1:
         return picture.astype(np.float32)
     rows, columns = (_overlaps(side, max(1, round(side * scale))) for side in (height, width))
-    shorter = rows @ picture.reshape(height, -1).astype(np.float32)
-    return columns @ shorter.reshape(-1, width, channels)
+    shorter = _banded_product(rows, picture.reshape(height, -1)).reshape(-1, width, channels)
+    small = _banded_product(columns, shorter.swapaxes(0, 1).reshape(width, -1))
+    return np.ascontiguousarray(small.reshape(len(columns), -1, channels).swapaxes(0, 1))
+
+
+def _banded_product(shares: NDArray[np.float32], lines: NDArray[Any]) -> NDArray[np.float32]:
+    """`shares @ lines`, a few rows at a time, skipping the lines of which those have no share."""
+    new, old = shares.shape
+    product = np.empty((new, lines.shape[1]), np.float32)
+    for first in range(0, new, _BAND):
+        rows = slice(first, first + _BAND)
+        covered = slice(max(first * old // new - 1, 0), rows.stop * old // new + 1)
+        product[rows] = shares[rows, covered] @ lines[covered].astype(np.float32, copy=False)
+    return product
 
 
 @lru_cache(maxsize=8)

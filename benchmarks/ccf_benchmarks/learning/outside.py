@@ -6,11 +6,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.wrappers import TransformObservation
-from numpy.typing import NDArray
+from gymnasium.wrappers import RepeatAction, TransformObservation
 
 from ccf_agents import MPCAgent, collect
 from ccf_agents.core.spaces import wrap
+from ccf_agents.data.pixels import make_or_explain
 from ccf_agents.extras import import_extra
 from ccf_benchmarks.learning.timing import learn_from_env, learn_from_rollouts
 from ccf_benchmarks.ledger import Scores
@@ -20,8 +20,6 @@ EPISODES = 5
 BALANCING_TRANSITIONS = 2500
 SWING_UP_SIMULATOR_STEPS = 5000
 ACTION_REPEAT = 4
-
-Vector = NDArray[np.float64]
 
 
 def balancing(seed: int) -> Scores:
@@ -35,7 +33,7 @@ def balancing(seed: int) -> Scores:
 
 def swinging_up(seed: int) -> Scores:
     """dm_control's cartpole swingup. Transitions are the simulator's, before action repeat."""
-    env = CartpoleSwingup()
+    env = cartpole_positions()
     learned, scores = learn_from_env(env, SWING_UP_SIMULATOR_STEPS // ACTION_REPEAT, seed=seed)
     scores["transitions"] *= ACTION_REPEAT
     return scores | _mean_return(env, learned.agent)
@@ -48,40 +46,13 @@ def inverted_pendulum_positions() -> gym.Env[Any, Any]:
     return TransformObservation(gym.make("InvertedPendulum-v5"), lambda obs: obs[:2], space)
 
 
-class CartpoleSwingup(gym.Env[Vector, NDArray[np.float32]]):
-    """It observes the cart's position and the pole's angle from upright, in [-π, π).
-
-    Each action is held for `ACTION_REPEAT` of the task's steps, whose rewards are summed.
-    """
-
-    def __init__(self) -> None:
-        with warnings.catch_warnings(action="ignore"):  # Of having no display, which is not used.
-            self._env = import_extra("dm_control.suite", "mujoco").load("cartpole", "swingup")
-        self.dt = ACTION_REPEAT * float(self._env.control_timestep())
-        self.action_space = gym.spaces.Box(-1, 1, (1,), np.float32)
-        highest = np.array([np.inf, np.pi])
-        self.observation_space = gym.spaces.Box(-highest, highest, dtype=np.float64)
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Vector, dict[str, Any]]:
-        super().reset(seed=seed)
-        self._env.task.random.seed(self.np_random.integers(2**32))
-        self._env.reset()
-        return self._positions(), {}
-
-    def step(self, action: NDArray[np.float32]) -> tuple[Vector, float, bool, bool, dict[str, Any]]:
-        reward = 0.0
-        for _ in range(ACTION_REPEAT):
-            outcome = self._env.step(action)
-            reward += float(outcome.reward)
-            if outcome.last():
-                break
-        return self._positions(), reward, False, bool(outcome.last()), {}
-
-    def _positions(self) -> Vector:
-        cart, angle = self._env.physics.data.qpos
-        return np.array([cart, wrap(angle)])
+def cartpole_positions() -> gym.Env[Any, Any]:
+    """It observes the cart's position and the pole's angle from upright, in [-π, π)."""
+    env = make_or_explain("dm_control/cartpole-swingup")
+    qpos, highest = env.get_wrapper_attr("physics").data.qpos, np.array([np.inf, np.pi])
+    space = gym.spaces.Box(-highest, highest, dtype=np.float64)
+    repeated = RepeatAction(env, ACTION_REPEAT)
+    return TransformObservation(repeated, lambda _: np.array([qpos[0], wrap(qpos[1])]), space)
 
 
 def _mean_return(env: gym.Env[Any, Any], agent: MPCAgent) -> Scores:
