@@ -15,6 +15,7 @@ from ccf_agents.control.random_draws import switching_inputs, typical_points
 from ccf_agents.core.arrays import Array
 
 _STARTS = 3000
+_ROOMY = 12, 3  # latents and inputs; beyond them there are fewer starts, or neighbours take minutes
 _SNAPSHOTS = 5  # nodes per start, one move apart
 _MOVE = 4  # steps for which an input is held; long moves are blurred less by interpolation
 _SWEEPS = 30
@@ -61,14 +62,16 @@ class ValueTable:
 
     def _sample_nodes(self, rng: np.random.Generator) -> Array:
         problem = self._problem
-        latents = [typical_points(problem, _STARTS, rng)[:, : problem.size]]
+        share = np.minimum(np.divide(_ROOMY, (problem.size, len(problem.bounds.last))), 1).prod()
+        count = max(round(_STARTS * share**2), 100)
+        latents = [typical_points(problem, count, rng)[:, : problem.size]]
         idle = np.tile(problem.bounds.last, (_SNAPSHOTS - 1, 1))
-        for actions in switching_inputs(idle, problem.bounds, _STARTS, rng).swapaxes(0, 1):
+        for actions in switching_inputs(idle, problem.bounds, count, rng).swapaxes(0, 1):
             latents.append(self._hold(latents[-1], actions)[-1, :, : problem.size])
         nodes = np.concatenate(latents)
         distance = problem.space.difference(nodes, problem.mean) / problem.spread[: problem.size]
         near = np.abs(distance).max(axis=1) < _REACH
-        near[:_STARTS] = True
+        near[:count] = True
         return np.asarray(nodes[near])
 
     def _hold(self, latents: Array, actions: Array) -> Array:

@@ -38,7 +38,7 @@ class Learned:
     def __str__(self) -> str:
         lines = [*map(_filled, self._summary()), ""]
         if self.report.choices is not None:
-            reasons, table = self.report.choices
+            reasons, table, _ = self.report.choices
             lines += [_filled(f"Why: {' '.join(reasons)}"), "", as_text(table), ""]
         for headline, paragraphs in self.report.verdict():
             lines += [headline, *(_filled(text, "  ") for text in paragraphs)]

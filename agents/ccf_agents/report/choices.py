@@ -15,6 +15,8 @@ ASTRAY = 0.1
 class Choices(NamedTuple):
     reasons: list[str]
     tried: Table
+    refused: list[str]
+    """Why families had no model. A verdict of no repeats them."""
 
 
 def explain(selection: Selection) -> Choices:
@@ -41,9 +43,9 @@ def explain(selection: Selection) -> Choices:
     if chosen.score.candidate.order_evidence:
         reasons.append(_order(chosen.score.candidate))
     ruled_out = {str(why): family.name for family, why in reversed(selection.refusals.items())}
-    reasons += [f"Not {name}: {why}." for why, name in reversed(ruled_out.items())]
+    refused = [f"Not {name}: {why}." for why, name in reversed(ruled_out.items())]
     header = ["tried", "order", "outputs", "delay", "error", "unaccounted"]
-    return Choices(reasons, Table(header, [row(trial) for trial in trials]))
+    return Choices(reasons + refused, Table(header, [row(trial) for trial in trials]), refused)
 
 
 def _order(candidate: AnyCandidate) -> str:

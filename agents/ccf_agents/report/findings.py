@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ccf_agents.model.score import INCOMPLETE
+from ccf_agents.model.wage import Wage
 from ccf_agents.report.inputs import find_copy, measure_dither
 from ccf_agents.report.measures import Measures
+from ccf_agents.report.omissions import unreached_joints
+from ccf_agents.report.readings import is_mechanism
 from ccf_agents.report.rivals import Rival, Rivals
 from ccf_agents.report.tables import input_names, order_text, output_names, percent
 
@@ -15,6 +19,9 @@ OPEN_LOOP = 0.15  # So large a share of the data, taken without feedback, settle
 COPY = 0.8  # The share of an output that one input explains, at least.
 MOST_UNFAMILIAR = 0.2  # Of the frames.
 MOST_UNREAD = 0.75
+MOST_LEFT_OUT = 0.08  # Of the motion in pictures, unless the rewards show that it does not matter:
+REWARDS_KNOWN = 0.2  # the learned reward then misses by at most this share of their variance.
+REWARDS_UNKNOWN = 0.7  # Beyond this, it is a fault of its own.
 
 
 class Fault(StrEnum):
@@ -30,6 +37,9 @@ class Fault(StrEnum):
     PATTERN = "the errors have a pattern"
     NO_EFFECT = "an input has no visible effect"
     NO_SKILL = "the model predicts little better than a guess"
+    INCOMPLETE = "part of what moves in the frames is not in the model"
+    UNREACHED = "no input moves one of the joints"
+    NO_REWARD = "the rewards do not follow from what the model holds"
 
 
 @dataclass(frozen=True)
@@ -43,12 +53,18 @@ def diagnose(own: Measures, rivals: Rivals) -> list[Finding]:
     """The deepest cause that the evidence supports; its symptoms only if there is none."""
     if of_data := _unfamiliar(own) or _out_of_view(own) or _feedback(own) or _copy(own):
         return [of_data]
-    cause = None
+    omission, cause = _incomplete(own) or _unreached(own), None
     if rivals.possible:
         cause = _too_high(rivals) or _too_low(rivals) or _positions(rivals)
-    causes = [finding for finding in (cause, _nonlinear(own)) if finding]
-    symptom = _no_chains(own) or _no_effect(own) or _pattern(own) or _no_skill(own)
-    return causes or ([symptom] if symptom else [])
+    causes = [finding for finding in (omission, cause, _nonlinear(own)) if finding]
+    symptom = (
+        _no_chains(own) or _no_effect(own) or _pattern(own) or _no_skill(own) or _no_reward(own)
+    )
+    if causes or symptom is None:
+        return causes
+    if own.left_out > INCOMPLETE:
+        return [_left_out(own, "That may be why it fails the next check too."), symptom]
+    return [symptom]
 
 
 def _unfamiliar(own: Measures) -> Finding | None:
@@ -194,6 +210,55 @@ def _no_skill(own: Measures) -> Finding | None:
         Fault.NO_SKILL,
         f"{_miss(own)}; a trivial predictor misses by {percent(own.prediction.trivial_error)}.",
         "Drive the system harder, against its noise, and check that every input is logged.",
+    )
+
+
+def _incomplete(own: Measures) -> Finding | None:
+    """Clutter moves too, so only the rewards can tell whether the rest matters."""
+    missed = own.rewards_missed
+    if missed is not None and missed > REWARDS_KNOWN:
+        matters = f"The learned reward misses by {percent(missed)} of the rewards' variance."
+    elif Wage.of(own.rollouts) is not None:
+        matters = "The rewards say too little to show that it does not matter."
+    else:
+        return None
+    return _left_out(own, matters) if own.left_out > MOST_LEFT_OUT else None
+
+
+def _left_out(own: Measures, matters: str) -> Finding:
+    return Finding(
+        Fault.INCOMPLETE,
+        f"{percent(own.left_out)} of the motion in the frames does not follow from the model's "
+        f"state. {matters}",
+        "If that motion is clutter, crop it out (ccf import --crop). If it is of parts that "
+        "collide, hang on strings or move freely, no model here can hold it. Otherwise give more "
+        "steps, or frames in which every part is plain to see.",
+    )
+
+
+def _unreached(own: Measures) -> Finding | None:
+    if not is_mechanism(own.model) or own.idle_inputs:
+        return None
+    if not (joints := unreached_joints(own.everything)):
+        return None
+    names = " or ".join(output_names(own.model)[joint] for joint in joints)
+    return Finding(
+        Fault.UNREACHED,
+        f"In the model nothing that the inputs do moves {names}, so it cannot be controlled. If "
+        "another part pushes it, that is a contact, and contacts are not modelled.",
+        "If it is no part of the task, crop it out or leave out its signal.",
+    )
+
+
+def _no_reward(own: Measures) -> Finding | None:
+    if own.rewards_missed is None or own.rewards_missed <= REWARDS_UNKNOWN:
+        return None
+    return Finding(
+        Fault.NO_REWARD,
+        f"The motion is predicted well, but the learned reward misses by "
+        f"{percent(own.rewards_missed)} of the rewards' variance, so the agent has no sound aim.",
+        "Check that the observations show all that the reward depends on, such as a target. If "
+        "rewards are rare, give more steps. Or give the agent a goal or a cost of your own.",
     )
 
 

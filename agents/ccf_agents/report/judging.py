@@ -61,10 +61,13 @@ class Report:
         """Headlines, each with its paragraphs."""
         if self.trustworthy:
             return [("Trustworthy", _reasons(self.measures, self.rivals))]
-        return [
+        verdict = [
             (f"Not trustworthy: {each.fault}", [each.why, f"What to do: {each.advice}"])
             for each in self.findings
         ]
+        if self.choices is not None and self.choices.refused:
+            verdict[0][1].insert(1, f"Other kinds were ruled out. {' '.join(self.choices.refused)}")
+        return verdict
 
     def show(self) -> None:
         """Print the verdict, the prediction errors and the poles."""
@@ -147,6 +150,11 @@ def _reasons(own: Measures, rivals: list[Measures]) -> list[str]:
         reasons.append(
             f"{tables.percent(wild)} of the unseen frames lie beside a jump, from a wild reading "
             "or a knock, and are left out."
+        )
+    if own.rewards_missed is not None:
+        reasons.append(
+            f"The learned reward misses by {tables.percent(own.rewards_missed)} of the rewards' "
+            "variance."
         )
     if prediction.unstable:
         reasons.append(

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.stacks import newest
 from ccf_agents.model.experience import Stretches
 from ccf_agents.model.score import hidden_share
+from ccf_agents.model.wage import Wage
 from ccf_agents.model.world_model import WorldModel, parts_of
+from ccf_agents.report.omissions import motion_left_out, rewards_missed
 from ccf_agents.report.prediction import Prediction, predict
-from ccf_agents.report.readings import Coverage, Readings
+from ccf_agents.report.readings import Coverage, Readings, reads_poses
 from ccf_agents.report.residuals import Residuals, examine
 from ccf_agents.report.tracks import Tracks, cut, follow, known_at, whole
 
@@ -73,12 +76,29 @@ class Measures:
     @cached_property
     def hidden(self) -> float:
         """The share of the observations' variance that is no function of the latent."""
+        tracks = self.everything
+        return hidden_share(self._features, tracks.filtered.latents[:, tracks.known :])
+
+    @cached_property
+    def left_out(self) -> float:
+        """The share of the motion in pictures that the model does not hold. 0 for signals."""
+        if reads_poses(self.model) or len(self.model.observation_shape) == 1:
+            return 0.0
+        return motion_left_out(self._features, self.everything)
+
+    @cached_property
+    def rewards_missed(self) -> float | None:
+        """None if the model has no reward, or the rewards say nothing of the state."""
+        if Wage.of(self.rollouts) is not None:
+            return None
+        return rewards_missed(self.rollouts, self.unseen, self.everything)
+
+    @cached_property
+    def _features(self) -> Array:
         tracks, parts = self.everything, parts_of(self.model)
         frames, front_end = tracks.frames[:, tracks.known :], parts.encoder.front_end
         seen = newest(self.rollouts.observations, parts.stack)[frames.ravel()]
-        features = front_end.strongest(front_end(seen))
-        latents = tracks.filtered.latents[:, tracks.known :]
-        return hidden_share(features.reshape(*frames.shape, -1), latents)
+        return front_end.strongest(front_end(seen)).reshape(*frames.shape, -1)
 
     @cached_property
     def chains(self) -> Chains | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 from ccf_agents.core.regression import explained, random_features, standard
 from ccf_agents.data.rollouts import Rollouts
@@ -86,7 +87,9 @@ class Rivals:
 
     def higher_order(self) -> Rival | None:
         if self._model.view == "state":
-            ruled_out = self._own.broken_chains or self._searched(1)
+            room = prod(self._model.observation_shape) - sum(self._model.orders)
+            ruled_out = room < len(self._model.orders) or self._own.broken_chains
+            ruled_out = ruled_out or self._searched(1)
             rivals = () if ruled_out else self._fitted("state", [1])
             return next((rival for rival in rivals if rival.firm_chains), None)
         if not self._own.sound:

@@ -101,10 +101,14 @@ def cut(stretches: Stretches, known: int, most_frames: int = MOST_FRAMES) -> Ind
     return windows
 
 
-def inputs_at(rollouts: Rollouts, frames: Index) -> Array:
+def steps_at(rollouts: Rollouts, frames: Index) -> Index:
+    """The transitions that start at these frames; for an episode's last frame, its last one."""
     episode = np.searchsorted(whole(rollouts).first, frames, side="right") - 1
-    last = np.cumsum(rollouts.lengths)[episode] - 1
-    return np.asarray(rollouts.actions[np.minimum(frames - episode, last)], dtype=np.float64)
+    return np.asarray(np.minimum(frames - episode, np.cumsum(rollouts.lengths)[episode] - 1))
+
+
+def inputs_at(rollouts: Rollouts, frames: Index) -> Array:
+    return np.asarray(rollouts.actions[steps_at(rollouts, frames)], dtype=np.float64)
 
 
 def advance(model: WorldModel, latents: Array, inputs: Array) -> Array:

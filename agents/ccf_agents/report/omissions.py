@@ -1,0 +1,68 @@
+"""What a model leaves out, however well it predicts its own outputs: motion, rewards, contacts."""
+
+import numpy as np
+
+from ccf_agents.control.interface import output_spread
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.costs import predicted_reward
+from ccf_agents.core.regression import random_features, unexplained
+from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.report.readings import moving_outputs
+from ccf_agents.report.tracks import Tracks, advance, steps_at
+
+REACH_STEPS = 25
+LEAST_REACH = 0.003  # Of a joint's spread: how far full inputs must move it in so many steps.
+
+
+def motion_left_out(features: Array, tracks: Tracks) -> float:
+    """The share of the frames' variance that is no function of the latent, and outlasts a step.
+
+    `features` are (windows, time, ...) from time `known` on. Camera noise does not last.
+    """
+    latents = tracks.filtered.latents[:, tracks.known :]
+    outputs = tracks.model.sensor.space.features(tracks.outputs[:, tracks.known :])
+    known = np.concatenate([latents[..., ~tracks.model.angles], outputs], -1)
+    left = unexplained(features, known, random_features(known))
+    lasting = (left[:, 1:] * left[:, :-1]).sum(-1).mean()
+    return max(float(lasting / (features.var((0, 1)).sum() + 1e-300)), 0.0)
+
+
+def rewards_missed(rollouts: Rollouts, unseen: Tracks, everything: Tracks) -> float | None:
+    """The mean square error of the learned reward, as a share of the rewards' variance.
+
+    It is on unseen steps, unless rewards are so rare that those have little of that variance.
+    """
+    cost, rewards = unseen.model.cost, rollouts.rewards
+    if cost is None or rewards is None:
+        return None
+    ending = np.cumsum(rollouts.lengths)[rollouts.terminated] - 1  # Often a bonus or a penalty.
+
+    def compared(tracks: Tracks) -> tuple[Array, Array]:
+        taken = np.s_[:, tracks.known : -1]
+        steps = steps_at(rollouts, tracks.frames[taken])
+        usual = ~np.isin(steps, ending)
+        latents, inputs = tracks.filtered.latents[taken][usual], tracks.inputs[taken][usual]
+        return predicted_reward(cost, latents, inputs), rewards[steps[usual]].astype(np.float64)
+
+    (predicted, paid), overall = compared(unseen), compared(everything)
+    if len(overall[1]) < 2 or not np.ptp(overall[1]):
+        return None
+    if len(paid) < 2 or paid.var() < overall[1].var() / 4:
+        predicted, paid = overall
+    return float(np.square(predicted - paid).mean() / max(paid.var(), overall[1].var()))
+
+
+def unreached_joints(tracks: Tracks) -> list[int]:
+    """Those that no input moves, directly or through other joints, from any window's start."""
+    model, start = tracks.model, tracks.filtered.latents[:, tracks.known]
+    low, high = model.action_bounds
+    pushes = (low + high) / 2 + np.vstack([0 * low, np.diag(high - low) / 2])[:, None]
+    latents, reach = np.broadcast_to(start, (len(pushes), *start.shape)), np.zeros(1)
+    inputs = np.broadcast_to(pushes, (*latents.shape[:2], len(low)))
+    for _ in range(REACH_STEPS):
+        with np.errstate(all="ignore"):
+            latents = advance(model, latents, inputs)
+        outputs = model.sensor.observe(latents, inputs)
+        reach = np.maximum(reach, np.abs(outputs[1:] - outputs[0]).max((0, 1)))
+    unreached = reach < LEAST_REACH * output_spread(model)
+    return np.flatnonzero(unreached[: moving_outputs(model)]).tolist()
