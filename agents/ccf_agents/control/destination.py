@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ccf_agents.control.curvature import convex_fit, nudges
+from ccf_agents.control.curvature import expand_paths
 from ccf_agents.control.objective import checked_costs
 from ccf_agents.control.problem import Problem
 from ccf_agents.control.random_draws import typical_points
 from ccf_agents.control.riccati import Regulator, stationary_regulator
-from ccf_agents.core.arrays import Array
+from ccf_agents.core.arrays import Array, Mask
 
 PointCost = Callable[[Array], Array]
 """(..., size + inputs) -> (...)"""
@@ -23,8 +23,15 @@ _ADRIFT = 1e-3  # Of a speed's spread, in a step.
 _AS_GOOD = 0.05  # Of the gain. Of rests whose costs differ by less, the nearest is taken.
 _FIRMNESS = 1.0  # The least weight of an error of one spread at the rest, in typical steps' costs.
 _TRUSTED_STEPS = 3.0
-_ENERGY = 1.0
+# The charges for a step's worth of missing energy, and of missing potential energy. Without the
+# second, an acrobot is content to hang and spin its elbow.
+_CHARGES = np.array([2.0, 0.6])
 _BLUNT = 3.0  # Steps of pumping, within which the charge for energy is rounded off.
+
+
+def short_way(offset: Array, angles: Mask) -> Array:
+    """`LatentSpace.wrap` for angles that are no lags, which is several times as fast."""
+    return np.asarray(offset - np.rint(offset / (2 * np.pi)) * (2 * np.pi * angles))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +39,7 @@ class Destination:
     """A point, and the cost-to-go of a latent.
 
     Nearby that is the regulator's x'Px, which is compressed as in `TerminalCost`. Further off, it
-    is `gain` for each step that the inputs need to make up the difference in energy.
+    grows with the steps that the inputs need to make up the difference in energy.
     """
 
     problem: Problem
@@ -49,15 +56,18 @@ class Destination:
         return self.point[self.problem.size :] + self.regulator.K @ self._offset(latent)
 
     def value(self, latent: Array) -> Array:
-        assert self.problem.mechanics is not None
+        mechanics = self.problem.mechanics
+        assert mechanics is not None
         offset = self._offset(latent)
         near = np.arcsinh(np.vecdot(offset @ self.regulator.P, offset) / _TRUSTED_STEPS)
-        pumping = (self.problem.mechanics.energy(latent) - self.energy) / self.power
-        steps = _TRUSTED_STEPS * near + _ENERGY * (np.hypot(pumping, _BLUNT) - _BLUNT)
+        both = np.stack([latent, latent])
+        both[1, ..., mechanics.joints : 2 * mechanics.joints] = 0.0
+        pumping = np.hypot((mechanics.energy(both) - self.energy) / self.power, _BLUNT) - _BLUNT
+        steps = _TRUSTED_STEPS * near + np.tensordot(_CHARGES, pumping, 1)
         return np.asarray(self.gain * steps)
 
     def _offset(self, latent: Array) -> Array:
-        return self.problem.space.difference(latent, self.point[: self.problem.size])
+        return short_way(latent - self.point[: self.problem.size], self.problem.space.angles)
 
 
 class Survey:
@@ -103,10 +113,9 @@ class Survey:
 
     def destination(self, cost: PointCost, point: Array) -> Destination:
         problem, size = self._problem, self._problem.size
-        typical, probes = self.typical_costs(cost), cost(point + nudges(problem))
-        floor = float(probes[0])
+        typical, floor = self.typical_costs(cost), float(cost(point[None])[0])
         scale = float(typical.mean() - min(typical.min(), floor)) or 1.0
-        W = convex_fit(problem, np.nan_to_num(probes)[None])[1][0] / scale
+        W = np.nan_to_num(expand_paths(problem, cost, point)[1]) / scale
         W += _FIRMNESS * np.diag(problem.spread**-2 / len(W))
         regulator = stationary_regulator(np.nan_to_num(problem.jacobian(point)), W, problem.spread)
         gain, energy = max(typical.mean() - floor, 0.0), self._mechanics.energy(point[:size])

@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dposv
 from scipy.special import chdtri, expit, logit
 
 from ccf_agents.control.problem import FURTHEST, Problem
-from ccf_agents.core.arrays import Array, Mask
+from ccf_agents.core.arrays import Array, Index, Mask
 from ccf_agents.core.dynamics import LinearDynamics, Sensor
 from ccf_agents.core.kalman import Belief, Correction, correct, propagate
 
@@ -22,13 +22,20 @@ _DISTURBANCE_SIZE = 0.3
 _DISTURBANCE_DRIFT = 1e-3
 _SURPRISE = 1e-6  # a first frame less likely than this did not come from the prior
 _SETTLING = 2000  # steps after which the gain is taken to have settled
-_WILD = 5.0  # standard deviations by which a reading of a mechanism misses, before it is doubted
+
+
+class Suspicion(NamedTuple):
+    """What a mechanism's filter remembers of its last innovations."""
+
+    wild: Index  # (outputs,) readings in a row that missed by too much for noise, with the sign
+    drift: Array  # (outputs,) a running mean of the others' misses, in standard deviations
+    unrest: float  # the share of the model's process noise that those call for
 
 
 class Innovation(NamedTuple):
     error: Array  # (outputs,) what was seen, less what was expected; NaN where nothing was seen
     covariance: Array  # that the filter expected of it
-    wild: Mask | bool = False  # the readings that missed by too much for noise
+    suspicion: Suspicion | None = None
 
 
 class Estimator:
@@ -63,21 +70,24 @@ class Estimator:
         self._fixed_transition = self._transition(self._prior.mean) if linear else None
 
     def update(
-        self, belief: Belief | None, action: Array, outputs: Array, wild: Mask | bool = False
+        self,
+        belief: Belief | None,
+        action: Array,
+        outputs: Array,
+        suspicion: Suspicion | None = None,
     ) -> tuple[Belief, Innovation | None]:
         """The belief after `action` and then `outputs`, and their innovation if they could be used.
 
         A belief of None starts an episode. Outputs that are NaN were not seen, and the rest are
-        used. `wild` is that of the last innovation.
+        used. `suspicion` is that of the last innovation.
         """
-        expected = self._start(outputs, action) if belief is None else self._predict(belief, action)
+        if belief is None:
+            expected = self._start(outputs, action)
+        else:
+            expected = self._predict(belief, action, self._unexplained(belief, suspicion))
         error = self._innovation(expected.mean, outputs, action)
-        found = None
-        if self._problem.mechanics is None and math.isfinite(error @ error):
-            corrected, covariance, _ = correct(expected, error, self._C, self._noise)
-            found = corrected, Innovation(error, covariance)
-        elif self.can_use(outputs):
-            found = self._selectively(expected, error, wild)
+        usable = math.isfinite(error @ error) or self.can_use(outputs)
+        found = self._correct(expected, error, suspicion) if usable else None
         if found is not None and self._is_sound(found[0]):
             return found
         return (expected if self._is_sound(expected) else self._prior), None
@@ -130,30 +140,27 @@ class Estimator:
             belief = Belief(belief.mean, P)
         return found[:frames], last
 
-    def _selectively(
-        self, belief: Belief, error: Array, wild_before: Mask | bool
-    ) -> tuple[Belief, Innovation]:
-        """Correct by what was seen, but for a mechanism's readings that are wild.
+    def _unexplained(self, belief: Belief, suspicion: Suspicion | None) -> Array:
+        """The process noise of the step from `belief`."""
+        return self._process_noise
 
-        An output that is wild twice in a row was right: the plant was knocked. Positions and speeds
-        are then taken to be as unsure as they were missed, and all readings are used.
-        """
-        problem, used, wild = self._problem, ~np.isnan(error), np.zeros(len(error), bool)
-        covariance = self._C @ belief.covariance @ self._C.T + self._noise
-        if problem.mechanics is not None:
-            usual = np.maximum(covariance.diagonal(), np.square(self._sensor.step_error))
-            wild = error**2 > _WILD**2 * usual
-            if (wild & wild_before).any():
-                missed = np.nan_to_num(error / self._C.diagonal()) ** 2
-                doubt = np.append(missed, missed[: problem.mechanics.joints])
-                doubt = np.diag(np.pad(doubt, (0, len(belief.mean) - len(doubt))))
-                belief = Belief(belief.mean, belief.covariance + doubt)
-            else:
-                used &= ~wild
-        if used.any():
-            belief = correct(belief, error[used], self._C[used], self._noise[used][:, used]).belief
-        belief = Belief(problem.between_stops(belief.mean), belief.covariance)
-        return belief, Innovation(error, covariance, wild)
+    def _correct(
+        self, belief: Belief, error: Array, suspicion: Suspicion | None
+    ) -> tuple[Belief, Innovation]:
+        if math.isfinite(error @ error):
+            corrected, covariance, _ = correct(belief, error, self._C, self._noise)
+            return corrected, Innovation(error, covariance)
+        corrected = self._correct_some(belief, error, ~np.isnan(error))
+        return corrected, Innovation(error, self._expected(belief))
+
+    def _correct_some(self, belief: Belief, error: Array, used: Mask) -> Belief:
+        if not used.any():
+            return belief
+        return correct(belief, error[used], self._C[used], self._noise[used][:, used]).belief
+
+    def _expected(self, belief: Belief) -> Array:
+        """The covariance of the innovation."""
+        return np.asarray(self._C @ belief.covariance @ self._C.T + self._noise)
 
     def _is_sound(self, belief: Belief) -> bool:
         return bool(belief.mean**2 @ self._wildness < 1 and belief.covariance.trace() < np.inf)
@@ -164,23 +171,20 @@ class Estimator:
         if not (seen := ~np.isnan(outputs)).any():
             return self._prior
         innovation = self._innovation(mean, outputs, action)[seen]
-        expected = (self._C @ covariance @ self._C.T + self._noise)[seen][:, seen]
+        expected = self._expected(self._prior)[seen][:, seen]
         if innovation @ dposv(expected, innovation)[1] > chdtri(len(innovation), _SURPRISE):
             covariance = covariance.copy()
             covariance[: self._size, : self._size] += self._problem.covariance
-            if self._problem.mechanics is not None:  # A first reading has nothing to be wild by.
-                shown = np.flatnonzero(seen)
-                covariance[shown, shown] += (innovation / self._C[shown, shown]) ** 2
         return Belief(mean, covariance)
 
-    def _predict(self, belief: Belief, action: Array) -> Belief:
+    def _predict(self, belief: Belief, action: Array, noise: Array) -> Belief:
         size = self._size
         mean = belief.mean.copy()
         mean[size:] += action
         F = self._transition(mean) if self._fixed_transition is None else self._fixed_transition
         mean[:size] = self._problem.quick.step(mean)
         mean[size:] = belief.mean[size:]
-        return Belief(mean, propagate(belief.covariance, F, self._process_noise))
+        return Belief(mean, propagate(belief.covariance, F, noise))
 
     def _transition(self, point: Array) -> Array:
         return np.vstack([self._problem.quick.jacobian(point), self._persistence])

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from ccf_agents.control.estimator import Suspicion
 from ccf_agents.control.goals import Goal, Visit
 from ccf_agents.control.health.loop import Record
 from ccf_agents.control.health.stillness import Stillness
 from ccf_agents.control.planners.protocol import Plan
 from ccf_agents.control.status import Status
-from ccf_agents.core.arrays import Array, Mask
+from ccf_agents.core.arrays import Array
 from ccf_agents.core.kalman import Belief
 
 
@@ -27,7 +28,7 @@ class Past(NamedTuple):
     faults: int = 0  # steps in a row whose status calls for the safe action
     ramped: int = 0  # how many of those went towards it
     waited: float = 0.0  # the share of a step by which the next frame is older than the latency
-    wild: Mask | bool = False  # the last frame's readings that the filter doubted
+    suspicion: Suspicion | None = None
     visit: Visit = Visit.AHEAD
 
 

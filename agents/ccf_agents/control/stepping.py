@@ -13,6 +13,7 @@ from ccf_agents.control.health.loop import LoopCheck, Record
 from ccf_agents.control.health.pictures import obstruction
 from ccf_agents.control.health.stillness import StillnessCheck
 from ccf_agents.control.interface import ControlModel, output_spread, safe_action
+from ccf_agents.control.joint_estimator import JointEstimator
 from ccf_agents.control.latency import Latency
 from ccf_agents.control.memory import Memory, Past
 from ccf_agents.control.planners.protocol import Plan, Planner
@@ -47,7 +48,8 @@ class Stepper:
         self._planner, self._goal_planner = planner, goal_planner
         self._float32_bounds = _inner_float32(problem)
         disturbed, spread = settings.disturbance_chance > 0, output_spread(model)
-        self._estimator = Estimator(problem, model.sensor, disturbed=disturbed)
+        kind = Estimator if problem.mechanics is None else JointEstimator
+        self._estimator = kind(problem, model.sensor, disturbed=disturbed)
         pictures = len(model.observation_shape) == 3
         self._stillness = StillnessCheck(problem, model.sensor, spread, pictures)
         self._loop = LoopCheck(problem, model.sensor, spread)
@@ -77,7 +79,7 @@ class Stepper:
             belief, previous, stillness, record = old.belief, old.plan, past.stillness, past.loop
         acted = latency.shown(sent)
         before = belief
-        belief, innovation = self._estimator.update(belief, acted, outputs, past.wild)
+        belief, innovation = self._estimator.update(belief, acted, outputs, past.suspicion)
         if old and innovation and self._is_hidden(frame, reading, innovation, old):
             fault = Status.COVERED
             belief, innovation = self._estimator.update(before, acted, outputs * np.nan)
@@ -105,8 +107,8 @@ class Stepper:
 
         if innovation is not None:
             steady = goal is None or goal_steps >= len(goal.reference)
-            if innovation.wild is not False:  # The estimate stands in for what was not used.
-                unused = innovation.wild | np.isnan(outputs)
+            if innovation.suspicion is not None:  # The estimate stands in for what was not used.
+                unused = (innovation.suspicion.wild != 0) | np.isnan(outputs)
                 outputs = np.where(unused, self._model.sensor.observe(shown, acted), outputs)
             record = self._loop.update(record, outputs, innovation, plan, steady)
         status = fault or self._status(latent, plan, record, reading.novelty)
@@ -142,7 +144,7 @@ class Stepper:
                     faults,
                     ramped,
                 ),
-                wild=innovation.wild if innovation else False,
+                suspicion=innovation.suspicion if innovation else None,
                 visit=visit,
             ),
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccf_agents.control.curvature import convex_fit, nudges
+from ccf_agents.control.curvature import expand_paths
 from ccf_agents.control.problem import Bounds, Problem
 from ccf_agents.core.arrays import Array, Index
 from ccf_agents.core.compiling import compiled
@@ -19,7 +19,7 @@ Costs = Callable[[Array], Array]
 _STEP_SIZES = np.array([1.0, 0.5, 0.2, 0.05])
 # What the damping is multiplied by after each of those steps, and after none of them gains.
 _DAMPING_CHANGES = np.array([0.3, 1.0, 2.0, 5.0, 10.0])
-_LEAST_DAMPING, FIRST_DAMPING, _MOST_DAMPING = 1e-3, 0.1, 1e3
+_LEAST_DAMPING, FIRST_DAMPING, _MOST_DAMPING = 1e-3, 0.1, 3.0
 
 
 class Trials(NamedTuple):
@@ -58,25 +58,22 @@ class Descent:
         paths = self._dynamics.simulate(self._latent, guides, gains.swapaxes(0, 1), self._limits)
         totals = self._costs(paths).sum(-1)
         totals[~np.isfinite(totals)] = np.inf
-        return Trials(paths, gains, totals, np.broadcast_to(damping, len(paths)))
+        return Trials(paths, gains, totals, damping + np.zeros(len(paths)))
 
     def improve(self, trials: Trials) -> Trials:
         """One iteration. A trajectory that no step improves stays, with more damping."""
         problem, size, paths = self._problem, self._problem.size, trials.trajectories
-        probes = self._costs(nudges(problem)[:, None, None] + paths)
-        g, W = convex_fit(problem, np.nan_to_num(probes.reshape(len(probes), -1).T, posinf=0.0))
         changes, gains = compiled(backward_pass)(
             problem.jacobian(paths[:, :-1]),
-            np.ascontiguousarray(g.reshape(paths.shape)),
-            np.ascontiguousarray(W.reshape(*paths.shape, -1)),
+            *expand_paths(problem, self._costs, paths),
             np.ascontiguousarray(paths[:, :-1, size:]),
             self._limits,
             np.outer(trials.damping, self._moves),
         )
         count, sizes = len(paths), len(_STEP_SIZES)
-        guides = np.tile(paths, (sizes, 1, 1, 1))
-        guides[:, :, :-1, size:] += np.multiply.outer(_STEP_SIZES, changes)
-        tried = self.follow(np.concatenate(guides), np.tile(gains, (sizes, 1, 1, 1)), 0.0)
+        guides = np.concatenate([paths] * sizes)
+        guides[:, :-1, size:] += np.concatenate(np.multiply.outer(_STEP_SIZES, changes))
+        tried = self.follow(guides, np.concatenate([gains] * sizes), 0.0)
         costs = np.vstack([tried.costs.reshape(sizes, count), trials.costs])
         chosen = costs.argmin(axis=0)
         paths = np.concatenate([tried.trajectories, paths])[chosen * count + np.arange(count)]

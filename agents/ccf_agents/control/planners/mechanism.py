@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccf_agents.control.destination import Destination, PointCost, Survey
+from ccf_agents.control.destination import Destination, PointCost, Survey, short_way
 from ccf_agents.control.planners.ilqr import FIRST_DAMPING, Costs, Descent, Trials
 from ccf_agents.control.planners.protocol import Plan, window
-from ccf_agents.control.problem import Bounds, Problem
+from ccf_agents.control.problem import Bounds, Problem, SoftLimits
 from ccf_agents.control.random_draws import switching_inputs
 from ccf_agents.control.settings import ControlSettings
 from ccf_agents.core.arrays import Array
@@ -18,7 +18,9 @@ _MOVED = 0.1  # Of the context's spread: after a larger change the best rest is 
 _SETTLED = 2.0  # A plan cheaper than this many typical steps is not worth a search.
 _SEARCH_EVERY = 8
 _RIVALS = 4, 4, 2, 2, 1, 1, 1, 1  # How many other starts are left at each of their iterations.
-_EFFORT = 0.0
+# A plan that counts on the whole input has none left to correct errors with, and an acrobot's catch
+# then fails. So later inputs are charged for: at a bound, so many typical steps, from this step on.
+_RESERVE, _RESERVED_FROM = 0.5, 12
 
 
 class Notes(NamedTuple):
@@ -37,6 +39,7 @@ class MechanismPlanner:
         self._cost, self._settings, self._between_stops = cost, settings, problem.between_stops
         self._moving = np.delete(np.arange(len(problem.spread)), problem.context)
         self._problem = self._whole.without_context()
+        self._reserve = _RESERVE * np.minimum(np.arange(1, problem.horizon + 2) / _RESERVED_FROM, 1)
         self._survey = Survey(self._problem, settings.seed)
         self._survey.typical_costs(self._given(self._whole.mean[self._whole.context], None))
 
@@ -95,27 +98,30 @@ class MechanismPlanner:
 
             return general
 
+        aim = self._between_stops(cost.centre) if centres is None else centres
+        angles = np.append(whole.space.angles, np.zeros(len(whole.low), bool))
+
         def quadratic(points: Array) -> Array:
-            aim = self._between_stops(cost.centre) if centres is None else centres
-            offset = whole.space.difference(self._with_context(points, context), aim)
-            return np.asarray(np.vecdot(offset @ cost.W, offset))
+            offset = short_way(self._with_context(points, context) - aim, angles)
+            flat = offset.reshape(-1, len(angles))
+            return np.asarray(np.einsum("ij,ij->i", flat @ cost.W, flat).reshape(offset.shape[:-1]))
 
         return quadratic
 
     def _costs(self, destination: Destination, context: Array, reference: Array | None) -> Costs:
-        """Each step's excess over the destination's, and the charge for passing soft limits."""
+        """Each step's excess over the destination's, with the charges for inputs and limits."""
         problem, size, soft = self._problem, self._problem.size, self._problem.soft
         if reference is not None:
             reference = window(reference, problem.horizon)
-        stage = self._given(context, reference)
+        stage, steady = self._given(context, reference), destination.point[size:]
 
         def costs(paths: Array) -> Array:
             values = stage(paths) - destination.floor
-            if _EFFORT:
-                values += _EFFORT * destination.scale * np.square(paths[..., size:]).sum(-1)
+            pushes = np.square((paths[..., size:] - steady) / problem.spread[size:])
+            values += destination.scale * self._reserve * pushes.sum(-1)
             values[..., -1] = destination.value(paths[..., -1, :size])
             if soft is not None:
-                values += destination.scale * np.square(soft.excess(paths[..., :size])).sum(-1)
+                values += destination.scale * _beyond(paths, soft)
             return values
 
         return costs
@@ -172,3 +178,13 @@ class MechanismPlanner:
         whole[..., :first], whole[..., after:] = points[..., :first], points[..., first:]
         whole[..., first:after] = context
         return whole
+
+
+def _beyond(points: Array, soft: SoftLimits) -> Array | float:
+    """The squared excess over the limits, each of which is on one entry."""
+    total: Array | float = 0.0
+    for row, low, high in zip(soft.rows, soft.low, soft.high, strict=True):
+        entry = np.abs(row).argmax()
+        values = row[entry] * points[..., entry]
+        total += np.square(values - np.minimum(np.maximum(values, low), high))
+    return total

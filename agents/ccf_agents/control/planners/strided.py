@@ -13,7 +13,7 @@ from ccf_agents.core.arrays import Array
 _PACE = 0.18
 _LONGEST = 20
 _POSES = 32
-_FURTHER = 3
+_FURTHER = 1.5  # Times the horizon. Over still more, descents converge too slowly to gain by it.
 
 
 @dataclass(frozen=True, eq=False)

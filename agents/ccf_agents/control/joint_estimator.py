@@ -1,0 +1,68 @@
+"""A mechanism's filter. It doubts a wild reading, and doubts its model after a knock."""
+
+import numpy as np
+
+from ccf_agents.control.estimator import Estimator, Innovation, Suspicion
+from ccf_agents.core.arrays import Array
+from ccf_agents.core.kalman import Belief
+
+_WILD = 5.0  # Standard deviations by which a reading misses, before it is doubted.
+_CALM = 0.001  # The share of the process noise that is left at rest.
+_MOTION = 0.1  # The share that typical speeds add.
+_MEMORY = 0.75  # Of the running mean of misses, whose standard deviation is then 0.38.
+_DRIFTING = 1.1  # A mean beyond this is taken for a force that the model lacks.
+_ALARM, _CALMING = 0.5, 0.9  # The share that its squared excess adds, and what a step keeps.
+
+
+class JointEstimator(Estimator):
+    """Its outputs are the first entries of the latent, each in a unit of its own."""
+
+    def _unexplained(self, belief: Belief, suspicion: Suspicion | None) -> Array:
+        """A model errs mostly in fast motion. Balancing needs the noise averaged over many frames.
+
+        So the process noise grows with the speeds' squares, and with misses that keep their sign.
+        """
+        problem, size = self._problem, self._size
+        assert problem.mechanics is not None
+        speeds = slice(len(self._C), len(self._C) + problem.mechanics.joints)
+        motion = np.square(belief.mean[speeds] / problem.spread[speeds]).mean()
+        noise = self._process_noise.copy()
+        unrest = suspicion.unrest if suspicion else 1.0
+        noise[:size, :size] *= min(_CALM + _MOTION * motion, 1.0) + unrest
+        return noise
+
+    def _correct(
+        self, belief: Belief, error: Array, suspicion: Suspicion | None
+    ) -> tuple[Belief, Innovation]:
+        """A reading that is wild twice on the same side, or three times, was right.
+
+        The plant was knocked, so positions and speeds become as unsure as they were missed.
+        """
+        assert self._problem.mechanics is not None
+        before, drift, unrest = suspicion or (np.zeros(len(error), int), 0.0, 0.0)
+        covariance, used, misses = self._expected(belief), ~np.isnan(error), np.nan_to_num(error)
+        variances = covariance.diagonal()
+        wild = misses**2 > _WILD**2 * np.maximum(variances, np.square(self._sensor.step_error))
+        if (wild & ((misses * before > 0) | (np.abs(before) > 1))).any():
+            squares = np.square(misses / self._C.diagonal())
+            belief = _widened(belief, np.append(squares, squares[: self._problem.mechanics.joints]))
+        else:
+            used &= ~wild
+        mean, P = self._correct_some(belief, error, used)
+        drift = _MEMORY * drift + (1 - _MEMORY) * ~wild * misses / np.sqrt(variances)
+        unrest = _CALMING * unrest + _ALARM * max(np.abs(drift).max() - _DRIFTING, 0.0) ** 2
+        runs = np.where(wild, np.copysign(np.abs(before) + 1, misses), 0).astype(int)
+        corrected = Belief(self._problem.between_stops(mean), P)
+        return corrected, Innovation(error, covariance, Suspicion(runs, drift, float(unrest)))
+
+    def _start(self, outputs: Array, action: Array) -> Belief:
+        """A first reading has nothing to be wild by, and says nothing of the speeds."""
+        missed = np.nan_to_num(self._innovation(self._prior.mean, outputs, action))
+        apart = Belief(self._prior.mean, np.diag(self._prior.covariance.diagonal()))
+        return _widened(apart, np.square(missed / self._C.diagonal()))
+
+
+def _widened(belief: Belief, variances: Array) -> Belief:
+    """By those of its first entries."""
+    padded = np.pad(variances, (0, len(belief.mean) - len(variances)))
+    return Belief(belief.mean, belief.covariance + np.diag(padded))
