@@ -14,10 +14,12 @@ from ccf_agents.core.dynamics import Dynamics, LinearDynamics, Sensor
 from ccf_agents.data.arrays import as_numbers, as_observations, as_vectors, in_layout
 from ccf_agents.data.stacks import newest
 from ccf_agents.model.dynamics import Layout
+from ccf_agents.model.encoders.rigid_parts import SkeletonEncoder
 from ccf_agents.model.files import read_model, write_model
 from ccf_agents.model.parts import Parts
 from ccf_agents.model.provenance import Provenance
 from ccf_agents.model.quality import Quality
+from ccf_agents.model.skeleton.skeleton import Poses, Skeleton
 from ccf_agents.model.units import in_units
 from ccf_agents.storage import PathLike
 
@@ -59,6 +61,12 @@ class WorldModel:
         return self._parts.goal
 
     @property
+    def skeleton(self) -> Skeleton | None:
+        """The parts and joints that were found in the frames, if the model reads them so."""
+        encoder = self._parts.encoder
+        return encoder.skeleton if isinstance(encoder, SkeletonEncoder) else None
+
+    @property
     def is_linear(self) -> bool:
         return isinstance(self.planning_dynamics, LinearDynamics)
 
@@ -77,6 +85,12 @@ class WorldModel:
         return self._parts.units.outputs(
             encoder.read(encoder.features(self._checked(observations)))
         )
+
+    def poses(self, observations: ArrayLike) -> Poses:
+        """The `values` of a skeleton's coordinates in each frame, and their standard `errors`."""
+        if self.skeleton is None:
+            raise ValueError("this model has no skeleton; `encode` gives what it reads")
+        return self.skeleton.inspect(self._checked(observations))[0]
 
     def novelty(self, observations: ArrayLike) -> Array:
         """(batch,): above 1 for an observation unlike the training data."""

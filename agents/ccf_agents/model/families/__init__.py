@@ -5,10 +5,12 @@ from ccf_agents.model.families.family import Family
 from ccf_agents.model.families.mechanism import Mechanisms
 from ccf_agents.model.families.positions import LinearPositions, NonlinearPositions
 from ccf_agents.model.families.signals import LinearSignals, NonlinearSignals
+from ccf_agents.model.families.skeletons import Skeletons
 from ccf_agents.model.families.state import LinearState, NonlinearState
 
 FAMILIES: list[Family] = [
     Mechanisms(),
+    Skeletons(),
     LinearSignals(),
     NonlinearSignals(),
     LinearState(),

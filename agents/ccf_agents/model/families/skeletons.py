@@ -1,0 +1,101 @@
+"""Machines that are filmed: rigid parts in a plane, on hinges and slides."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ccf_agents.core.arrays import Array, Index
+from ccf_agents.model.candidate import AnyCandidate, Candidate
+from ccf_agents.model.dynamics.layouts import Chains, Lags
+from ccf_agents.model.encoders.rigid_parts import SkeletonEncoder
+from ccf_agents.model.experience import Experience
+from ccf_agents.model.families.family import Family
+from ccf_agents.model.families.mechanism import MOST_COORDINATES, fit_joints
+from ccf_agents.model.families.positions import LinearPositions
+from ccf_agents.model.initialize.front_ends import first_look, scored, trial_loss
+from ccf_agents.model.job import Job
+from ccf_agents.model.score import INCOMPLETE, Score
+from ccf_agents.model.skeleton.chart import episode_medians
+from ccf_agents.model.skeleton.scene import Scene
+from ccf_agents.model.skeleton.skeleton import Skeleton
+from ccf_agents.model.skeleton.tree import Tree
+
+_SMALLEST_SIDE = 24
+_FAIR, _CLOSE = 0.15, 0.03  # Held-out losses of the closed form.
+_STEPS = 4  # The fewest in a row, with every joint in view, that are of use.
+
+
+class Skeletons(Family):
+    name = "a mechanism, of the parts in the frames"
+    nonlinear = True
+
+    def applies(self, job: Job) -> bool:
+        """Only if it may choose everything, and the frames are neither states nor plainly linear."""
+        request, settings, data = job.request, job.settings, job.data
+        told = request.periodic, request.orders, request.outputs, settings.encoder, job.front_end
+        free = super().applies(job) and all(each is None for each in told) and settings.max_steps
+        if not (free and data.pictures and min(data.observations.shape[1:3]) >= _SMALLEST_SIDE):
+            return False
+        if data.typical_steps() < _STEPS or data.observations.shape[-1] not in (1, 3):
+            return False
+        return _earlier(job) is not None or not _suits_chains(job)
+
+    def start(self, job: Job) -> AnyCandidate:
+        from ccf_agents.model.skeleton.discovery import discover  # It loads numba.
+
+        data = job.data
+        job.journal.show("Finding parts and joints")
+        found = discover(data.observations, data.training.frames(), _earlier(job))
+        job.journal.show("Reading frames")
+        episodes = np.searchsorted(data.episodes.first, np.arange(len(data.observations)), "right")
+        skeleton, values = Skeleton.measured(*found, data.observations, episodes)
+        signals = _as_signals(data, skeleton, values, episodes)
+        joints = fit_joints(Job(signals, job.request, job.journal), skeleton.chart.are("hinge"))
+        noise = np.sqrt(joints.plant.sensor.noise_covariance.diagonal()) * joints.encoder.unit
+        front_end = first_look(job, Chains(orders=(1,), outputs=1)).encoder.front_end
+        skeleton = replace(skeleton, noise=noise)
+        encoder = SkeletonEncoder(front_end, skeleton, joints.encoder, skeleton.in_view())
+        frames = replace(joints.data, observations=data.observations)
+        return Candidate(frames, encoder, joints.features, joints.dynamics, joints.sensor)
+
+    def settles(self, start: Score) -> bool:
+        """It has a start only if the parts paint the frames and move as a mechanism does."""
+        return True
+
+
+def _earlier(job: Job) -> tuple[Tree, Scene] | None:
+    if job.earlier is None or not isinstance(encoder := job.earlier.encoder, SkeletonEncoder):
+        return None
+    return encoder.skeleton.tree, encoder.skeleton.scene
+
+
+def _suits_chains(job: Job) -> bool:
+    """Whether the frames show what an input just did, or positions that chains describe well."""
+    inputs = job.request.inputs
+    state = Chains(orders=(1,) * inputs, outputs=inputs)
+    first, lags = first_look(job, state), Lags(orders=(2,) * inputs, outputs=inputs, lags=2)
+    if trial_loss(job, first, state) < _FAIR:
+        return True
+    if (loss := trial_loss(job, first, lags)) > _FAIR:
+        return False
+    try:
+        linear = scored(job, LinearPositions().start(job))
+    except ValueError:
+        return False
+    return linear.hidden < INCOMPLETE and (loss < _CLOSE or not Skeletons().promises(linear))
+
+
+def _as_signals(data: Experience, skeleton: Skeleton, values: Array, episodes: Index) -> Experience:
+    """The stretches in which every joint is seen. A hidden target stays where it was."""
+    targets = skeleton.chart.are("target")
+    if not 0 < (joints := int((~targets).sum())) <= MOST_COORDINATES:
+        raise ValueError(f"its parts have {joints} joints, and 1 to {MOST_COORDINATES} are fitted")
+    values = np.where(targets & np.isnan(values), episode_medians(values, episodes), values)
+    seen = np.isfinite(values).all(1)
+    parts = {
+        name: getattr(data, name).within(seen) for name in ("episodes", "training", "held_out")
+    }
+    if len(parts["training"].windows(_STEPS)) < 10 or len(parts["held_out"].windows(_STEPS)) < 2:
+        raise ValueError(f"its parts are all in view in only {seen.mean():.0%} of the frames")
+    latest = np.maximum.accumulate(np.where(seen, np.arange(len(seen)), seen.argmax()))
+    return replace(data, observations=values[latest], **parts)

@@ -1,0 +1,1 @@
+"""Rigid parts and their joints, found in frames without labels."""
