@@ -119,6 +119,8 @@ class Score:
 
         Noise that reaches the outputs counts in `error`, not here. Frames may show the last input.
         """
+        if (unpainted := self.candidate.encoder.unpainted) is not None:
+            return unpainted
         frames, latents, inputs, _ = self._steps
         targets = self.reference(frames.ravel()).reshape(*frames.shape, -1)
         outputs = self.candidate.layout.output_space.features(self.candidate.outputs[frames])

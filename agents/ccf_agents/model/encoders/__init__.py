@@ -43,6 +43,11 @@ class Encoder(Parameters):
         return np.array([[-np.inf], [np.inf]])
 
     @property
+    def unpainted(self) -> float | None:
+        """The share of what moves that it leaves out, if it can paint the frames to tell."""
+        return None
+
+    @property
     def landmarks(self) -> Landmarks | None:
         """Where the parts and targets are, if the outputs are a mechanism's joints."""
         return None

@@ -44,6 +44,10 @@ class SkeletonEncoder(Encoder):
         """The joints' stops, or the picture's edges where those come first."""
         return np.clip(self.joints.limits, *self.read(self.view))
 
+    @property
+    def unpainted(self) -> float:
+        return 1 - self.skeleton.painted
+
     @cached_property
     def landmarks(self) -> Landmarks:
         return self.skeleton.landmarks()

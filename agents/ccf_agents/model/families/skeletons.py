@@ -30,7 +30,7 @@ class Skeletons(Family):
     nonlinear = True
 
     def applies(self, job: Job) -> bool:
-        """Only if it may choose everything, and the frames are neither states nor plainly linear."""
+        """Only if it may choose everything, and the frames do not suit the canonical families."""
         request, settings, data = job.request, job.settings, job.data
         told = request.periodic, request.orders, request.outputs, settings.encoder, job.front_end
         free = super().applies(job) and all(each is None for each in told) and settings.max_steps

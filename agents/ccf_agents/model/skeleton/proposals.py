@@ -78,7 +78,7 @@ class _Guesser:
         frames, still = self._frames[:, parent], np.zeros((len(self._maps), 2))
         yield self._hinged(parent)
         middle = np.array(self._maps.shape[:0:-1]) / 2 * (parent == WORLD)
-        promise, centre, size = self._rectangle(frames + [*middle, 0])
+        promise, centre, size = self._rectangle(frames + np.append(middle, 0))
         yield self._proposal(promise, parent, Joint.WELD, [*centre + middle, 0, 0, 0, *size], still)
         if parent == WORLD or np.median(self._gaps(parent, self._blobs)) < 2 * TOUCHING:
             yield self._shifted(parent)
