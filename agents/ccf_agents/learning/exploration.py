@@ -86,7 +86,7 @@ def plan_exploration(probes: Sequence[Rollouts]) -> Exploration:
         # A camera sees only so far.
         return replace(plan, hold=max(hold, LONGEST_QUARTER), inputs=Doublets) if pictures else plan
     if len(probes) > 1:  # Resets reach as far as long episodes did, so many are best.
-        steps = max((1 + sparse) * EPISODE_STEPS, FEW_HOLDS * hold)
+        steps = 2 * EPISODE_STEPS if sparse else max(EPISODE_STEPS, FEW_HOLDS * hold)
     if sparse:
         reason = "the rewards seldom say where to go"
         return Exploration(hold, steps, ROUNDS, reason=reason, sparse=True)

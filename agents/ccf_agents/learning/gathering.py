@@ -46,6 +46,8 @@ class Gatherer:
             self._check_unchanged(probe)
         plan = plan_exploration([probe])
         steps = min(2 * plan.episode_steps, self.steps // 2 - probe.transitions)
+        if plan.sparse:  # The steps are better spent on many starts, one of which may be rewarded.
+            steps = min(steps, max(self.steps // 10, PROBE_STEPS))
         if plan.episode_steps > EPISODE_STEPS and steps >= 5 * EPISODE_STEPS:
             # Short episodes did not show how far the plant goes, so plan again from longer ones.
             longer = self._add(steps, plan.episode_steps, self._random(plan))

@@ -71,17 +71,21 @@ def learn(
 
     earlier: AnyCandidate | None = None
 
-    def fitted(rollouts: Rollouts) -> Fitted:
+    def fitted(rollouts: Rollouts, quick: bool = False) -> Fitted:
         nonlocal earlier
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # The verdict has it.
             request = Request.checked(rollouts, *told)
+            if quick:
+                request = replace(request, settings=replace(request.settings, max_steps=0))
             model, selection = fit_request(rollouts, request, journal, earlier=earlier)
         earlier = selection.chosen.score.candidate
         return Fitted(with_goal(model, rollouts), selection)
 
     def controller(rollouts: Rollouts, plan: Exploration) -> Round | None:
+        # A network that reads pictures takes long to train, and would not find a sparse reward.
+        quick = plan.sparse and rollouts.observations.ndim > 2
         try:
-            model = fitted(rollouts).model
+            model = fitted(rollouts, quick).model
         except ValueError:  # There is too little data so far.
             return None
         return plan_round(model, rollouts, plan)

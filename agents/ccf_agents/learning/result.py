@@ -4,6 +4,7 @@ import textwrap
 from dataclasses import dataclass
 
 from ccf_agents.control.agent import MPCAgent
+from ccf_agents.core.places import PlaceCost
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.wording import counted
 from ccf_agents.learning.exploration import Exploration
@@ -58,6 +59,8 @@ class Learned:
 
 
 def _aim(model: WorldModel) -> str:
+    if isinstance(model.cost, PlaceCost):
+        return "the place where the most reward is earned, as it was learned"
     if model.cost is not None:
         return "the most reward, as it was learned"
     if model.goal is not None:

@@ -1,11 +1,14 @@
 """Turn a finished candidate into a `WorldModel`: units, the reward, and the data's statistics."""
 
+import warnings
+
 import numpy as np
 from scipy.special import ndtri
 
 from ccf_agents.core.arrays import Array, Index, thin
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.candidate import AnyCandidate
+from ccf_agents.model.dynamics.mechanism import MechanismLayout
 from ccf_agents.model.parts import Parts, Statistics
 from ccf_agents.model.provenance import Provenance
 from ccf_agents.model.quality import Quality
@@ -25,8 +28,8 @@ def assemble(
     frames, latents = _latents(candidate, units)
     statistics = _statistics(candidate, latents, rollouts, units)
     parts = Parts(candidate.encoder, candidate.plant, units, statistics, request.stack)
-    outputs, angles = units.outputs(candidate.outputs), candidate.layout.space.angles
-    landmarks = candidate.encoder.landmarks
+    outputs = units.outputs(_with_steady_context(candidate, rollouts.lengths))
+    angles, landmarks = candidate.layout.space.angles, candidate.encoder.landmarks
     course = Course(candidate.data, outputs, frames, latents, angles, parts.sensor(), landmarks)
     return WorldModel(
         observation_shape=rollouts.observations.shape[1:],
@@ -40,15 +43,29 @@ def assemble(
     )
 
 
+def _with_steady_context(candidate: AnyCandidate, lengths: Index) -> Array:
+    """The outputs, with context as its episode's median: a tip hides the target that it is on."""
+    outputs, layout = candidate.outputs, candidate.layout
+    if not isinstance(layout, MechanismLayout) or not layout.context:
+        return outputs
+    outputs = outputs.copy()
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Some never show.
+        for episode in np.split(outputs[:, -layout.context :], np.cumsum(lengths + 1)[:-1]):
+            episode[:] = np.nanmedian(episode, axis=0)
+    return outputs
+
+
 def _latents(candidate: AnyCandidate, units: Units) -> tuple[Index, Array]:
     """Frames and their planning latents, filtered as the agent's will be."""
     layout, windows = candidate.layout, candidate.cover(candidate.data.episodes)
     skip = layout.frames_needed - 1
     with np.errstate(all="ignore"):
         followed = candidate.plant.follow(*candidate.at(windows))
-    latents = np.nan_to_num(followed.latents[skip:].reshape(-1, layout.size))
     frames, once = np.unique(windows.T[layout.delay + skip :], return_index=True)
-    return frames, layout.space.wrap(units.latents(latents[once]))
+    latents = followed.latents[skip:].reshape(-1, layout.size)[once]
+    known = np.isfinite(latents).all(1)
+    kept = known | (known.sum() < 2)  # A model that diverges everywhere still gets its verdict.
+    return frames[kept], layout.space.wrap(units.latents(np.nan_to_num(latents[kept])))
 
 
 def _statistics(

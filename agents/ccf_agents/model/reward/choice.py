@@ -20,6 +20,7 @@ from ccf_agents.model.wage import Wage
 
 _FLAT = 0.25  # A reward is sparse if this share of the steps earn as good as nothing.
 _EXPLAINED = 0.1  # A place that leaves less of a flat reward's variance is taken at once.
+_SCARCE = 10  # So it is if fewer steps earn anything: no other form could be told from chance.
 # A place has few terms, so it may have this many times the error; more if the reward is sparse.
 _LEEWAY, _SPARSE_LEEWAY = 1.5, 3.0
 
@@ -81,18 +82,22 @@ def choose_cost(course: Course, rollouts: Rollouts) -> Cost | None:
     rewarded = np.isfinite(data.rewards[course.frames])
     frames, latents = course.frames[rewarded], course.latents[rewarded]
     actions, rewards, paid = course.actions(frames), data.rewards[frames], data.rewards[taken]
-    if len(frames) < 2 or np.ptp(rewards) == 0:
+    varied = len(paid) > 1 and np.ptp(paid) > 0
+    sparse = varied and is_sparse(paid)
+    if len(frames) < 2 or (np.ptp(rewards) == 0 and not (sparse and wage is None)):
         warnings.warn("the rewards never change, so the model has no reward", FitWarning, 5)
         return None
 
     def error(cost: Cost) -> float:
         return float(np.square(predicted_reward(cost, latents, actions) - rewards).mean())
 
-    sparse, place = is_sparse(rewards), None
-    if wage is None and (sparse or course.landmarks is not None) and len(np.unique(paid)) > 1:
+    place = None
+    if wage is None and varied and (sparse or course.landmarks is not None):
         steps, forms = course.steps(taken), (True,) if sparse else (True, False)
         place = min((fit_place(steps, paid, bounded) for bounded in forms), key=error)
-        if np.mean(rewards == rewards.min()) > _FLAT and error(place) < _EXPLAINED * rewards.var():
+        floor = np.mean(rewards == rewards.min())
+        scarce = np.count_nonzero(rewards > rewards.min()) < _SCARCE
+        if scarce or (floor > _FLAT and error(place) < _EXPLAINED * rewards.var()):
             return place
     held_out = np.isin(frames, data.held_out.frames())
     general = fit_reward(latents, actions, rewards, held_out, course.angles)

@@ -25,6 +25,7 @@ _FAINTEST, _NONE = 60.0, 4.0  # Shortfalls: the largest that is believed, and th
 # sharpest edge that their noise allows.
 _MISPLACED, _SHARPEST = 0.03, 0.015
 _FIXED_POINT = 8.0  # What a place must gain, in squared residuals, by being free to lie anywhere.
+_WILD = 2.0  # Beyond this a residual hardly pulls, as it may be of a frame that was misread.
 _RESTRAINT = 0.003  # An input at its typical size costs this share of the cost's depth.
 
 Values = dict[str, Array]
@@ -187,7 +188,7 @@ class _Problem:
             peak / 3,
             radius / 3,
         ]
-        parts = [errors / np.sqrt(np.sqrt(1 + errors * errors)), *priors]
+        parts = [np.sign(errors) * _WILD * np.sqrt(np.log1p(np.square(errors / _WILD))), *priors]
         return np.hstack([np.broadcast_to(each, (len(errors), each.shape[-1])) for each in parts])
 
     def _scaled(self, shortfalls: Array) -> Array:
