@@ -26,6 +26,7 @@ LIVELY, ROOMY = 0.25, 0.8  # Of the product of those two, and of their sum.
 LONGEST_HOLD = 16
 HOLDS, FEW_HOLDS = 25, 4  # In a long episode, and in a short one.
 ROUNDS = 3
+LONG = 200  # Steps of an episode in which swings can grow to a swing-up.
 SEARCHING_HOLD = 3  # At least, while a reward is sought: small swings would seldom meet it.
 LONGEST_QUARTER = 10  # Of a doublet, unless inputs are held for longer.
 BRIEF = 12  # Steps. Episodes that end sooner than this say little of the dynamics.
@@ -81,8 +82,12 @@ def plan_exploration(probes: Sequence[Rollouts]) -> Exploration:
     least = SEARCHING_HOLD if sparse else 1
     hold = int(np.clip(round(1 / max(motion, 1e-9)), least, LONGEST_HOLD))
     steps = max(5 * EPISODE_STEPS, HOLDS * hold)
-    if starts <= ALIKE:
-        plan = Exploration(hold, steps, ROUNDS, reason="every episode starts alike", sparse=sparse)
+    wage = Wage.of(probes[0])
+    if (seeks_ending := wage is not None and wage.costly) or starts <= ALIKE:
+        reason = "every episode starts alike"
+        if seeks_ending:  # It is far from every start, however they are spread.
+            steps, reason = max(steps, LONG), "every step costs until an ending is found"
+        plan = Exploration(hold, steps, ROUNDS, reason=reason, sparse=sparse)
         # A camera sees only so far.
         return replace(plan, hold=max(hold, LONGEST_QUARTER), inputs=Doublets) if pictures else plan
     if len(probes) > 1:  # Resets reach as far as long episodes did, so many are best.

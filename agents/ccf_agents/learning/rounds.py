@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ccf_agents.control.agent import MPCAgent
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.learning.curiosity import Curiosity
-from ccf_agents.learning.exploration import Exploration
+from ccf_agents.learning.exploration import LONG, Exploration
 from ccf_agents.model.dynamics.mechanism import MechanismLayout
 from ccf_agents.model.wage import Wage
 from ccf_agents.model.world_model import WorldModel, parts_of
@@ -14,7 +14,7 @@ from ccf_agents.model.world_model import WorldModel, parts_of
 # wide dither would never let them get there.
 LIGHT_DITHER = 0.2
 SURVIVING_DITHER = 0.4  # An agent that only keeps still shows nothing without it.
-LONG, SHORT = 200, 40  # Steps of an episode: for a swing-up, and to meet many targets.
+SHORT = 40  # Steps of an episode, to meet many targets.
 AIMED_ROUNDS = 2
 _DOUBT = 0.5  # Limits are softer while exploring: a stop that was found wrongly must not stay so.
 
@@ -42,8 +42,7 @@ def plan_round(model: WorldModel, rollouts: Rollouts, plan: Exploration) -> Roun
         if jointed or plan.sparse:
             return Round(MPCAgent(model), LIGHT_DITHER, steps, AIMED_ROUNDS)
         return Round(MPCAgent(model), plan.dither, plan.episode_steps, plan.rounds)
-    # Where every step has a price, there must be something to find.
-    if jointed or (wage is not None and (wage.base < 0 or wage.prices.any())):
+    if jointed or (wage is not None and wage.costly):
         agent = MPCAgent(model, Curiosity.of(model, rollouts), latent_margin=_DOUBT)
         return Round(agent, LIGHT_DITHER, steps, plan.rounds, curious=True)
     return None

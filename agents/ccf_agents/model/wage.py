@@ -23,6 +23,11 @@ class Wage:
     bonus: float
     """What such a step earned beyond the wage."""
 
+    @property
+    def costly(self) -> bool:
+        """Whether steps only ever cost. There must then be an ending to find."""
+        return self.base < 0 or (self.base == 0 and bool(self.prices.any()))
+
     @classmethod
     def of(cls, rollouts: Rollouts) -> "Wage | None":
         """None if there are no rewards, or if they depend on more than the inputs."""

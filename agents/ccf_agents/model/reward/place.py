@@ -25,7 +25,7 @@ _FAINTEST, _NONE = 60.0, 4.0  # Shortfalls: the largest that is believed, and th
 # sharpest edge that their noise allows.
 _MISPLACED, _SHARPEST = 0.03, 0.015
 _FIXED_POINT = 8.0  # What a place must gain, in squared residuals, by being free to lie anywhere.
-_WILD = 2.0  # Beyond this a residual hardly pulls, as it may be of a frame that was misread.
+_WILD, _WILD_UNBOUNDED = 2.0, 6.0  # No residual counts for more, as a frame may be misread.
 _RESTRAINT = 0.003  # An input at its typical size costs this share of the cost's depth.
 
 Values = dict[str, Array]
@@ -112,7 +112,7 @@ class _Problem:
         weights, ends = gap / self._steps.size, self._bases.sum(0)
         best = ~self._unpaid & (self._shortfalls <= np.quantile(self._shortfalls, 0.03))
         best |= self._shortfalls == self._shortfalls.min()
-        weights[:, 0] -= fixed * (weights @ ends[:, best]).mean(1)
+        weights[:, 0] -= fixed * np.median(weights @ ends[:, best], axis=1)
         distances = np.linalg.norm(weights @ ends, axis=0)
         radius, far = np.median(distances[best]), np.quantile(distances, 0.8)
         width = max(far - radius, 0.1) / np.sqrt(max(np.quantile(self._shortfalls, 0.8), 1.0))
@@ -186,9 +186,10 @@ class _Problem:
             values["others"] / 0.1,
             _SHARPEST / width,
             peak / 3,
-            radius / 3,
+            radius,
         ]
-        parts = [np.sign(errors) * _WILD * np.sqrt(np.log1p(np.square(errors / _WILD))), *priors]
+        wild = _WILD if self._bounded else _WILD_UNBOUNDED
+        parts = [errors / np.sqrt(1 + np.square(errors / wild)), *priors]
         return np.hstack([np.broadcast_to(each, (len(errors), each.shape[-1])) for each in parts])
 
     def _scaled(self, shortfalls: Array) -> Array:
