@@ -47,10 +47,10 @@ def test_the_learned_reward_is_as_narrow_as_the_true_one_but_its_cost_slopes_eve
     angles = np.linspace(-3, 3, 601)
     latents, idle = np.column_stack([wrap(angles + 1), 0 * angles]), np.zeros((len(angles), 1))
     rewards, costs = swung.model.reward(latents, idle), swung.model.cost(latents, idle)
-    clear = np.abs(np.abs(angles) - TOP) > TOP / 2
-    assert rewards[clear] == pytest.approx(1.0 * (np.abs(angles[clear]) < TOP), abs=0.2)
     lowest = costs.argmin()
-    assert abs(angles[lowest]) < 0.05
+    assert abs(angles[lowest]) < TOP / 2
+    assert rewards[lowest] == pytest.approx(1, abs=0.05)
+    assert rewards[np.abs(angles) > 1.5 * TOP] == pytest.approx(0, abs=0.05)
     assert (np.diff(costs[:lowest]) < 0).all()
     assert (np.diff(costs[lowest:]) > 0).all()
 

@@ -49,8 +49,13 @@ class Course:
 
     def steps(self, frames: Index) -> Steps:
         sensor, known = self.sensor, np.isin(self.frames, frames)
-        points = np.hstack([self.latents * ~self.angles, self.actions(self.frames)])[known]
-        motion = np.vstack(regress(points, self._moves(self.frames[known])))
+        points = np.hstack([self.latents, self.actions(self.frames)])[known]
+        lines = np.append(~self.angles, np.ones(self.data.inputs.shape[1], bool))
+        used = np.append(lines & (points != points[:1]).any(0), True)
+        motion = np.zeros((len(used), len(sensor.C)))
+        if known.any():
+            moves = self._moves(self.frames[known])
+            motion[used] = np.vstack(regress(points[:, used[:-1]], moves))
         before = self.outputs[frames]
         return Steps(
             before,

@@ -25,7 +25,7 @@ _FAINTEST, _NONE = 60.0, 4.0  # Shortfalls: the largest that is believed, and th
 # sharpest edge that their noise allows.
 _MISPLACED, _SHARPEST = 0.03, 0.015
 _FIXED_POINT = 8.0  # What a place must gain, in squared residuals, by being free to lie anywhere.
-_WILD, _WILD_UNBOUNDED = 2.0, 6.0  # No residual counts for more, as a frame may be misread.
+_WILD = 2.0  # In the end no residual counts for more, as a frame may be misread.
 _RESTRAINT = 0.003  # An input at its typical size costs this share of the cost's depth.
 
 Values = dict[str, Array]
@@ -75,9 +75,9 @@ def fit_place(steps: Steps, rewards: Array, bounded: bool, ending: bool = False)
     )
     points = steps.landmarks.weights
     gaps = [(each, True) for each in points] + [(a - b, False) for a, b in combinations(points, 2)]
-    screened = [few.solved(few.start(gap, fixed), fixed, False) for gap, fixed in gaps]
+    screened = [few.best(few.start(gap, fixed), fixed, False) for gap, fixed in gaps]
     order = np.argsort([loss for loss, _ in screened])[:_FINALISTS]
-    finalists = [all_.solved(screened[k][1], gaps[k][1], True) for k in order]
+    finalists = [all_.best(screened[k][1], gaps[k][1], True) for k in order]
     return all_.cost(min(finalists, key=lambda pair: pair[0])[1], base, height)
 
 
@@ -125,12 +125,20 @@ class _Problem:
             "others": np.full(len(self._squares), 0.0 if self._ending else 0.05),
         }
 
-    def solved(self, start: Values, fixed: bool, wholly: bool) -> tuple[float, Values]:
+    def best(self, start: Values, fixed: bool, wholly: bool) -> tuple[float, Values]:
+        """A capped loss ignores true rewards far from its start, and any other heeds false ones."""
+        starts = start, self._solved(start, fixed, wholly, capped=False)[1]
+        fits = [self._solved(each, fixed, wholly, capped=True) for each in starts]
+        return min(fits, key=lambda pair: pair[0])
+
+    def _solved(
+        self, start: Values, fixed: bool, wholly: bool, capped: bool
+    ) -> tuple[float, Values]:
         free = {"profile": 1.0, "shift": 1.0} | ({"correction": 1.0} if wholly else {})
         free |= {"lead": 1.0, "others": 1.0} if wholly and not self._ending else {}
 
         def residuals(values: Values) -> Array:
-            return self._residuals(values, 1.0 if fixed else _MISPLACED)
+            return self._residuals(values, 1.0 if fixed else _MISPLACED, capped)
 
         found = minimise(residuals, start, free, 30 if wholly else 12, 3e-3)
         loss = np.square(residuals(found | {"profile": found["profile"][None]})).sum()
@@ -171,7 +179,7 @@ class _Problem:
         shift = values["shift"][..., None] * self._standard[0]
         return np.asarray(values["given"] + values["correction"] @ self._standard + shift)
 
-    def _residuals(self, values: Values, shift_size: float) -> Array:
+    def _residuals(self, values: Values, shift_size: float, capped: bool) -> Array:
         """(sets, residuals), which count for less than their squares when they are large."""
         radius, log_width, peak = values["profile"].T[..., None]
         weights, lead, width = self._weights(values), values["lead"], np.exp(log_width)
@@ -188,8 +196,8 @@ class _Problem:
             peak / 3,
             radius,
         ]
-        wild = _WILD if self._bounded else _WILD_UNBOUNDED
-        parts = [errors / np.sqrt(1 + np.square(errors / wild)), *priors]
+        shrinking = 1 + np.square(errors / _WILD)
+        parts = [errors / np.sqrt(shrinking if capped else np.sqrt(shrinking)), *priors]
         return np.hstack([np.broadcast_to(each, (len(errors), each.shape[-1])) for each in parts])
 
     def _scaled(self, shortfalls: Array) -> Array:
