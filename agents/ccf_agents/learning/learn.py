@@ -29,6 +29,7 @@ from ccf_agents.report.choices import explain
 from ccf_agents.report.judging import judge
 
 STEPS = 2000
+_QUICK_STEPS = 200  # Of gradient descent.
 
 
 def learn(
@@ -76,7 +77,8 @@ def learn(
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # The verdict has it.
             request = Request.checked(rollouts, *told)
             if quick:
-                request = replace(request, settings=replace(request.settings, max_steps=0))
+                most = min(settings.max_steps, _QUICK_STEPS)
+                request = replace(request, settings=replace(request.settings, max_steps=most))
             model, selection = fit_request(rollouts, request, journal, earlier=earlier)
         earlier = selection.chosen.score.candidate
         return Fitted(with_goal(model, rollouts), selection)
