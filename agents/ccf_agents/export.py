@@ -43,7 +43,11 @@ def check_env(env: gym.Env[Any, Any], model: WorldModel) -> None:
             f"and the env's have shape {space.shape}"
         )
     actions, inputs = env.action_space, len(model.action_bounds[0])
-    if not isinstance(actions, gym.spaces.Box) or actions.low.size != inputs:
+    if (levels := model.levels) is not None:
+        needed = gym.spaces.Discrete(len(levels.values), start=levels.first)
+        if actions != needed:
+            raise ValueError(f"the model needs {needed} actions, and the env has {actions}")
+    elif not isinstance(actions, gym.spaces.Box) or actions.low.size != inputs:
         raise ValueError(f"the model needs a Box of {inputs} actions, and the env has {actions}")
 
 
@@ -83,7 +87,11 @@ class LatentObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordC
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         obs, reward, terminated, truncated, info = self.env.step(action)
         space: Any = self.env.action_space
-        self._action = np.clip(np.ravel(action), space.low.ravel(), space.high.ravel(), dtype=float)
+        if (levels := self._model.levels) is not None:
+            self._action = levels.inputs(action)
+        else:
+            low, high = space.low.ravel(), space.high.ravel()
+            self._action = np.clip(np.ravel(action), low, high, dtype=float)
         return self.observation(obs), reward, terminated, truncated, info
 
     def observation(self, observation: Any) -> Any:

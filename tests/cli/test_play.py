@@ -88,7 +88,7 @@ def test_no_display_is_explained(ccf, monkeypatch):
     ("line", "message"),
     [
         ("play CCF-MassSpring-v0 --model spring.model", "(24, 24, 3)"),
-        ("play CartPole-v1 --agent idle", "Box"),
+        ("play CartPole-v1 --agent idle", "known to be idle"),
         (f"{SPRING} --agent mpc", "needs --model"),
         (f"{SPRING} --agent idle --model spring.model", "not for --agent idle"),
         (f"{SPRING} --agent idle --out a.avi", ".gif or .mp4"),

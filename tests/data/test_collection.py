@@ -121,7 +121,7 @@ def test_unbounded_actions_need_bounds(accumulator):
         ({"policy": print}, "predict"),
         ({"action_bounds": (-2, 2)}, "must lie within"),
         ({"env": "Pendulum-v1"}, "gymnasium.make"),
-        ({"env": gym.make("CartPole-v1")}, "Box of floats, not Discrete"),
+        ({"env": gym.make("FrozenLake-v1")}, "must observe a Box"),
     ],
 )
 def test_bad_arguments_are_refused(accumulator, arguments, message):

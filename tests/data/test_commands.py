@@ -52,7 +52,7 @@ def test_nothing_is_overwritten_unless_asked(ccf, command):
         (("colect",), "did you mean collect?"),
         (("collect", "Nothing-v0", "--out", "a"), "cannot make Nothing-v0"),
         (("collect", "CCF-Nothing-v0", "--out", "a"), "cannot make CCF-Nothing-v0"),
-        (("collect", "CartPole-v1", "--out", "a"), "Box of floats"),
+        (("collect", "CartPole-v1", "--action-bounds", "0", "1", "--out", "a"), "for a Box"),
         (("collect", "CCF-MassSpring-v0", "--out", "a", "--options", "x"), "key=value"),
         (("collect", "CCF-MassSpring-v0", "--out", "log.csv/a"), "not a folder"),
         (("import", "absent.csv", "--out", "a"), "absent.csv: No such file"),

@@ -37,8 +37,12 @@ def make_player(
     for flag, value in (("--model", model), ("--goal", goal), ("--horizon", horizon)):
         if value is not None:
             raise ValueError(f"{flag} is for a model's controller, not for --agent {agent}")
+    if isinstance(env.action_space, gym.spaces.Discrete):
+        return _chooser(env.action_space, agent, seed)
     if not isinstance(env.action_space, gym.spaces.Box):
-        raise TypeError(f"the env's actions must be a Box of floats, not {env.action_space}")
+        raise TypeError(
+            f"the env's actions must be a Box of floats or Discrete, not {env.action_space}"
+        )
     idle = np.clip(0.0, env.action_space.low.ravel(), env.action_space.high.ravel())
     if agent == "idle":
         return lambda obs, memory: (idle, None)
@@ -47,6 +51,22 @@ def make_player(
         rng = np.random.default_rng(seed)
         return lambda obs, memory: (rng.uniform(low, high), None)
     return _keyboard(low, idle, high)
+
+
+def _chooser(space: gym.spaces.Discrete[Any], agent: str, seed: int) -> Player:
+    if agent == "idle":
+        raise ValueError(f"no action of {space} is known to be idle; try --agent random")
+    rng, count = np.random.default_rng(seed), int(space.n)
+    if agent == "random":
+        return lambda obs, memory: (np.array(space.start + rng.integers(count)), None)
+
+    def act(obs: Any, odd: Any) -> tuple[NDArray[Any], Any]:
+        """The keys take the first and the last action. Without one, the middle ones alternate."""
+        share = (keyboard_action(1)[0] + 1) / 2
+        return np.array(space.start + int(share * (count - 1) + 0.5 * bool(odd))), not odd
+
+    say(f"Keys for {key_help(1)}")
+    return act
 
 
 def _keyboard(low: NDArray[Any], idle: NDArray[Any], high: NDArray[Any]) -> Player:

@@ -9,7 +9,11 @@ def describe(rollouts: Rollouts) -> str:
     shape = rollouts.observations.shape[1:]
     seen = f"{shape[1]}x{shape[0]} pictures" if len(shape) == 3 else counted(shape[0], "signal")
     step = f"{rollouts.dt:.6g} s a step" if rollouts.dt else "step length unknown"
+    acted = counted(rollouts.actions.shape[1], "input")
+    if rollouts.discrete:
+        low, high = rollouts.action_bounds
+        acted = counted(int(high[0] - low[0]) + 1, "discrete action")
     return (
         f"{counted(rollouts.transitions, 'transition')} in {counted(len(rollouts), 'episode')}; "
-        f"{seen}, {counted(rollouts.actions.shape[1], 'input')}, {step}"
+        f"{seen}, {acted}, {step}"
     )

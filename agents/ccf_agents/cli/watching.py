@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import NDArray
 
 from ccf_agents.cli.players import Player
 from ccf_agents.data.step_length import step_seconds
@@ -60,17 +61,21 @@ def play_episode(
     env: gym.Env[Any, Any], player: Player, seed: int, steps: int, audience: Audience
 ) -> tuple[float, int]:
     """The return and the length of an episode, which ends early if the audience leaves."""
-    space: Any = env.action_space
     obs, _ = env.reset(seed=seed)
     audience.watch(env)
     memory, total, length, ended = None, 0.0, 0, False
     while length < steps and not (ended or audience.left):
         action, memory = player(obs, memory)
-        action = np.clip(action.reshape(space.shape), space.low, space.high).astype(space.dtype)
-        obs, reward, terminated, truncated, _ = env.step(action)
+        obs, reward, terminated, truncated, _ = env.step(_within(action, env.action_space))
         total, length, ended = total + float(reward), length + 1, terminated or truncated
         audience.watch(env)
     return total, length
+
+
+def _within(action: NDArray[Any], space: Any) -> Any:
+    if isinstance(space, gym.spaces.Discrete):
+        return int(action)
+    return np.clip(action.reshape(space.shape), space.low, space.high).astype(space.dtype)
 
 
 def frame_rate(env: gym.Env[Any, Any], asked: float | None) -> float:

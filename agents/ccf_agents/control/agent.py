@@ -24,6 +24,7 @@ from ccf_agents.control.status import Status
 from ccf_agents.control.stepping import Aim, Stepper
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.costs import CostFunction, QuadraticCost
+from ccf_agents.core.levels import Levels
 
 _UNFAMILIAR_RUN = 5  # so many strange frames in a row are no accident
 _SAFE_RUN = 20
@@ -55,6 +56,7 @@ class MPCAgent:
         self.settings = _changed(ControlSettings() if settings is None else settings, changes)
         self.counts: Counter[Status] = Counter()
         self._shape = tuple(model.observation_shape)
+        self._levels = _checked_levels(model, self.settings)
         self._problem = problem = planning_problem(model, self.settings)
         self._own_cost = _checked_cost(cost, problem)
         cost = model.cost if cost is None else cost
@@ -90,11 +92,12 @@ class MPCAgent:
         deterministic: bool = True,
         *,
         observation: Any = None,
-    ) -> tuple[NDArray[np.float32], tuple[Memory, ...]]:
+    ) -> tuple[NDArray[Any], tuple[Memory, ...]]:
         """The action for one observation, or for each of a batch, and the next `state`.
 
         `state` holds one `Memory` per env, and None starts an episode. The agent is always
-        deterministic. `observation` is Stable-Baselines3's name for `obs`.
+        deterministic. Actions are float32 vectors, or integers if the model's are discrete.
+        `observation` is Stable-Baselines3's name for `obs`.
         """
         if obs is not None and observation is not None:
             raise TypeError("predict takes its frames once, as obs or as observation")
@@ -115,11 +118,16 @@ class MPCAgent:
                 reading = Reading(outputs[index], float(novelty[index]), gains[index])
                 after.append(self._stepper.step(frames[index], reading, aim, memory))
         self._report(after)
-        actions = np.array([memory.action for memory in after], dtype=np.float32)
+        actions: NDArray[Any] = np.array([memory.action for memory in after], dtype=np.float32)
+        if self._levels is not None:  # The next plan makes up for what this rounding misses.
+            actions = self._levels.nearest(actions)
+            after = list(self.applied(tuple(after), actions))
         return (actions[0] if single else actions), tuple(after)
 
     def applied(self, state: tuple[Memory, ...], action: ArrayLike) -> tuple[Memory, ...]:
         """The `state` to go on from, when `action` was applied in place of the agent's own."""
+        if self._levels is not None:
+            action = self._levels.inputs(np.reshape(action, (-1, 1)))
         actions, _ = observations.as_batch("action", action, self._problem.low.shape)
         if not np.isfinite(actions).all():
             raise ValueError(f"action must be finite, not {action!r}")
@@ -224,6 +232,14 @@ def _changed(settings: ControlSettings, changes: dict[str, Any]) -> ControlSetti
     for name in changes.keys() - names:
         raise TypeError(f"MPCAgent has no setting {name!r}; it has {', '.join(names)}")
     return replace(settings, **changes)
+
+
+def _checked_levels(model: ControlModel, settings: ControlSettings) -> Levels | None:
+    levels: Levels | None = getattr(model, "levels", None)
+    for name in ("action_bounds", "rate_limit", "safe_action"):
+        if levels is not None and getattr(settings, name) is not None:
+            raise ValueError(f"{name} is for continuous actions, and the model's are discrete")
+    return levels
 
 
 def _checked_cost(cost: CostFunction | None, problem: Problem) -> CostFunction | None:

@@ -100,11 +100,21 @@ def check_within_bounds(actions: Floats, low: Floats, high: Floats) -> None:
         )
 
 
+def as_choices(actions: Floats, bounds: tuple[Floats, Floats]) -> NDArray[np.int64]:
+    if actions.shape[1] != 1:
+        raise ValueError(f"a discrete action is one number a step, not {actions.shape[1]}")
+    for name, values in (("actions", actions), ("action_bounds", np.array(bounds))):
+        if (wrong := values[(values != np.round(values)) | (np.abs(values) > 2**53)]).size:
+            raise ValueError(f"discrete {name} must be whole numbers, not {wrong[0]:g}")
+    return actions.astype(np.int64)
+
+
 def check_joinable(parts: Sequence["Rollouts"]) -> None:
     if not parts:
         raise ValueError("there are no rollouts to concatenate; give at least one")
     traits: dict[str, set[Any]] = {
         "observation shapes": {part.observations.shape[1:] for part in parts},
+        "kinds of action": {"discrete" if part.discrete else "continuous" for part in parts},
         "numbers of inputs": {part.actions.shape[1] for part in parts},
         "state sizes": {part.states.shape[1] for part in parts if part.states is not None},
         "input names": {part.input_names for part in parts if part.input_names},

@@ -30,7 +30,7 @@ def collect(
     episode_steps: int | None = EPISODE_STEPS,
     action_bounds: tuple[ArrayLike, ArrayLike] | None = None,
 ) -> Rollouts:
-    """Record exactly `steps` transitions of an env or a vector env with Box actions.
+    """Record exactly `steps` transitions of an env or a vector env with Box or Discrete actions.
 
     Args:
         env: Observes pictures, vectors, or a dict with an "observation". Beside a goal, rewards
@@ -40,7 +40,8 @@ def collect(
         policy: Anything with Stable-Baselines3's `predict`. Without one, inputs are independent
             and uniform over the bounds.
         dither: The width of the uniform noise added to a policy's inputs, as a fraction of
-            their range. The sum is clipped to the bounds.
+            their range. The sum is clipped to the bounds. A Discrete action is replaced by a
+            random one with the chance `dither / 2`.
         episode_steps: Cuts episodes at this length. None runs them to the env's own end.
         action_bounds: (low, high) within the env's own, which are the default.
     """
@@ -71,7 +72,7 @@ def record(
     for count, sample in enumerate(samples):
         recorder.add(sample)
         progress(min(count, steps))
-    return recorder.rollouts(excitation.bounds, step_seconds(env), keep_rewards)
+    return recorder.rollouts(excitation, step_seconds(env), keep_rewards)
 
 
 def check_plan(steps: int, seed: int, episode_steps: int | None) -> dict[str, Any]:

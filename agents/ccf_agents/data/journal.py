@@ -64,7 +64,7 @@ def collect_to_file(
         progress(done)
         rest = {**plan, "steps": plan["steps"] - done, "first_episode": episodes}
         journal.record(recorder, step_env(env, excitation, **rest), lambda n: progress(done + n))
-        recorder.rollouts(excitation.bounds, step_seconds(env), keep_rewards).save(path)
+        recorder.rollouts(excitation, step_seconds(env), keep_rewards).save(path)
     journal.remove()
     return Rollouts.load(path)
 

@@ -76,8 +76,10 @@ def _root() -> Path:
 
 def _read_episodes(dataset: Any, own: Mapping[str, Any], scratch: Path | None) -> Rollouts:
     space = dataset.action_space
+    if discrete := isinstance(space, gym.spaces.Discrete):
+        space = gym.spaces.Box(space.start, space.start + space.n - 1, (1,), np.float64)
     if not isinstance(space, gym.spaces.Box):
-        raise ValueError(f"its actions must be a Box, not {space}")
+        raise ValueError(f"its actions must be a Box or Discrete, not {space}")
     rewarded = has_own_rewards(dataset.observation_space) and own.get("rewards", True)
     if not dataset.total_steps:
         raise ValueError("it has no steps")
@@ -110,6 +112,7 @@ def _read_episodes(dataset: Any, own: Mapping[str, Any], scratch: Path | None) -
         dt=own.get("dt"),
         input_names=own.get("input_names"),
         output_names=own.get("output_names"),
+        discrete=discrete,
     )
 
 
@@ -119,11 +122,14 @@ def _states(infos: Mapping[str, Any] | None, frames: int) -> NDArray[Any]:
     return states.reshape(frames, -1) if usable else np.empty(0)
 
 
-def _spaces(rollouts: Rollouts) -> tuple[gym.spaces.Box, gym.spaces.Box]:
+def _spaces(rollouts: Rollouts) -> tuple[gym.spaces.Box, gym.Space[Any]]:
     shape = rollouts.observations.shape[1:]
     pictures = gym.spaces.Box(0, 255, shape, np.uint8)
     signals = gym.spaces.Box(-np.inf, np.inf, shape, np.float64)
-    actions = gym.spaces.Box(*rollouts.action_bounds, dtype=np.float64)
+    actions: gym.Space[Any] = gym.spaces.Box(*rollouts.action_bounds, dtype=np.float64)
+    if rollouts.discrete:
+        first, last = (int(bound[0]) for bound in rollouts.action_bounds)
+        actions = gym.spaces.Discrete(last - first + 1, start=first)
     return pictures if len(shape) == 3 else signals, actions
 
 
@@ -142,7 +148,7 @@ def _buffers(rollouts: Rollouts, buffer: Any) -> Iterator[Any]:
         last = np.arange(steps) == steps - 1
         yield buffer(
             observations=np.asarray(episode.observations),
-            actions=episode.actions,
+            actions=episode.actions[:, 0] if rollouts.discrete else episode.actions,
             rewards=np.zeros(steps) if episode.rewards is None else episode.rewards,
             terminations=last & terminated,
             truncations=last & ~terminated,

@@ -14,13 +14,14 @@ from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.limits import check_memory
 from ccf_agents.storage import PathLike, atomic_write
 
-OWN = ("rewards", "states", "lengths", "dt", "input_names", "output_names")
+OWN = ("rewards", "states", "lengths", "dt", "input_names", "output_names", "discrete")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, TokenError)
 
 
 def write_npz(rollouts: Rollouts, path: PathLike) -> None:
     """Write the arrays of `rollouts` under their own names, atomically."""
     fields = {name: getattr(rollouts, name) for name in ("observations", "actions", *OWN)}
+    fields["discrete"] = rollouts.discrete or None
     fields["terminated"] = rollouts.terminated
     fields["action_low"], fields["action_high"] = rollouts.action_bounds
     with atomic_write(path) as temporary, temporary.open("wb") as file:

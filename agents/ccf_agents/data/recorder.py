@@ -4,7 +4,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ccf_agents.data.arrays import Floats
+from ccf_agents.data.excitation import Excitation
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.spool import Spool
 from ccf_agents.data.stepping import Sample
@@ -45,9 +45,7 @@ class Recorder:
         self.observations.append(sample.observation)
         self.records.append((state, action, sample.reward, sample.terminated, start))
 
-    def rollouts(
-        self, bounds: tuple[Floats, Floats], dt: float | None, keep_rewards: bool
-    ) -> Rollouts:
+    def rollouts(self, excitation: Excitation, dt: float | None, keep_rewards: bool) -> Rollouts:
         """Return all that was added. States are kept if every sample had one."""
         records = self.records.array()
         starts = np.flatnonzero(records["start"])
@@ -59,8 +57,9 @@ class Recorder:
             actions=np.array(steps["action"]),
             lengths=ends - starts - 1,
             terminated=records["terminated"][ends - 1],
-            action_bounds=bounds,
+            action_bounds=excitation.bounds,
             rewards=np.array(steps["reward"]) if keep_rewards else None,
             states=states if states.size and np.isfinite(states).all() else None,
             dt=dt,
+            discrete=excitation.discrete,
         )

@@ -22,7 +22,7 @@ from ccf_agents.data.spool import spill
 from ccf_agents.limits import MAX_INPUTS, MAX_TRANSITIONS, check_count
 from ccf_agents.storage import PathLike, read_arrays, write_arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # It added `discrete`. Other rollouts are still written as version 1.
 _ARRAYS = ("observations", "actions", "lengths", "terminated", "rewards", "states")
 
 
@@ -46,7 +46,7 @@ class Rollouts:
     observations: NDArray[Any]
     """uint8 (frames, height, width, channels) or float (frames, signals); maybe a memory map."""
     actions: Floats
-    """(transitions, inputs)"""
+    """(transitions, inputs); if `discrete`, integers of shape (transitions, 1)."""
     lengths: NDArray[np.int64]
     """(episodes,): the transitions of each."""
     terminated: NDArray[np.bool_]
@@ -61,6 +61,8 @@ class Rollouts:
     """Seconds a step."""
     input_names: tuple[str, ...] | None = None
     output_names: tuple[str, ...] | None = None
+    discrete: bool = False
+    """Whether actions number choices, as those of a Discrete space do, and are no amounts."""
 
     def __post_init__(self) -> None:
         actions = as_vectors("actions", self.actions)
@@ -83,6 +85,10 @@ class Rollouts:
             object.__setattr__(self, name, value)
         checks.check_rows(self)
         checks.check_within_bounds(actions, *self.action_bounds)
+        if not isinstance(self.discrete, bool):
+            raise TypeError(f"discrete must be True or False, not {self.discrete!r}")
+        if self.discrete:
+            object.__setattr__(self, "actions", checks.as_choices(actions, self.action_bounds))
 
     @classmethod
     def from_arrays(
@@ -97,6 +103,7 @@ class Rollouts:
         states: Any = None,
         input_names: Sequence[str] | None = None,
         output_names: Sequence[str] | None = None,
+        discrete: bool = False,
     ) -> "Rollouts":
         """Take sequences of episodes: lists, or arrays whose first axis is the episode.
 
@@ -125,6 +132,7 @@ class Rollouts:
             dt=dt,
             input_names=checks.as_names("input_names", input_names),
             output_names=checks.as_names("output_names", output_names),
+            discrete=discrete,
         )
 
     @classmethod
@@ -151,6 +159,7 @@ class Rollouts:
             dt=next((part.dt for part in parts if part.dt), None),
             input_names=next((part.input_names for part in parts if part.input_names), None),
             output_names=next((part.output_names for part in parts if part.output_names), None),
+            discrete=parts[0].discrete,
         )
 
     @classmethod
@@ -169,7 +178,10 @@ class Rollouts:
         arrays = {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
         arrays["action_low"], arrays["action_high"] = self.action_bounds
         meta = {"dt": self.dt, "input_names": self.input_names, "output_names": self.output_names}
-        write_arrays(path, "rollouts", FORMAT_VERSION, arrays, meta)
+        if self.discrete:
+            write_arrays(path, "rollouts", FORMAT_VERSION, arrays, meta | {"discrete": True})
+        else:
+            write_arrays(path, "rollouts", 1, arrays, meta)
 
     @property
     def transitions(self) -> int:
@@ -198,7 +210,7 @@ class Rollouts:
         return (
             f"Rollouts(episodes={len(self)}, transitions={self.transitions}, "
             f"observation={self.observations.shape[1:]}, inputs={self.actions.shape[1]}, "
-            f"dt={self.dt})"
+            f"dt={self.dt}{', discrete=True' * self.discrete})"
         )
 
     @cached_property

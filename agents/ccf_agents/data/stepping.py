@@ -46,7 +46,7 @@ def step_env(
         memory = None
         for step in range(min(steps, episode_steps or steps)):
             actions, memory = excitation.act(obs, memory, np.array([step == 0]), rng)
-            obs, reward, terminated, truncated, info = env.step(actions[0, ...].copy())
+            obs, reward, terminated, truncated, info = env.step(excitation.for_one_env(actions))
             seen = _observation(_seen(obs)), _state(info.get("state"))
             yield Sample(*seen, actions[0].ravel(), np.asarray(reward).item(), bool(terminated))
             steps -= 1

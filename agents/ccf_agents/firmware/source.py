@@ -43,6 +43,8 @@ def export_c(agent: MPCAgent, path: PathLike, prefix: str = "ccf") -> ExportedCo
 def _exported(agent: MPCAgent) -> ExportedController:
     if not isinstance(agent, MPCAgent) or not isinstance(model := agent.model, WorldModel):
         raise TypeError(f"agent must be an MPCAgent on a fitted model, not {agent!r:.60}")
+    if model.levels is not None:
+        raise ValueError("a model of discrete actions cannot be exported")
     if not model.is_linear or model.angles.any():
         raise ValueError(
             "only a linear model without angles can be exported; record the plant near its "

@@ -87,7 +87,7 @@ class Gatherer:
         return Excitation.for_space(spaces_of(self.env)[0], self.bounds, policy, dither)
 
     def _random(self, plan: Exploration) -> Policy | None:
-        return plan.policy(self._parts[0].action_bounds, self.seed + len(self._parts))
+        return plan.policy(self._excitation().span, self.seed + len(self._parts))
 
     @property
     def _copies(self) -> int:
@@ -122,6 +122,6 @@ class Gatherer:
         if steps > 0:
             self.journal.begin("Exploring")
             arrays: dict[str, Any] = self.journal.step(recorded)
-            dt = step_seconds(self.env)
-            self._parts.append(Rollouts(**arrays, action_bounds=excitation.bounds, dt=dt))
+            arrays = arrays | {"dt": step_seconds(self.env), "discrete": excitation.discrete}
+            self._parts.append(Rollouts(**arrays, action_bounds=excitation.bounds))
         return Rollouts.concatenate(self._parts) if last else self._parts[-1]

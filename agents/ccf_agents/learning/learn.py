@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -18,10 +19,10 @@ from ccf_agents.learning.result import Learned
 from ccf_agents.learning.rounds import Round, plan_round
 from ccf_agents.learning.survival import with_goal
 from ccf_agents.limits import MAX_TRANSITIONS, check_count
-from ccf_agents.model.candidate import AnyCandidate
-from ccf_agents.model.fit import Fitted, Order, fit_request
+from ccf_agents.model.fit import Fitted, Order, fit_actions
 from ccf_agents.model.hardware import check_device
 from ccf_agents.model.journal import digest, open_journal
+from ccf_agents.model.levels import as_inputs
 from ccf_agents.model.quality import FitWarning
 from ccf_agents.model.request import FEWEST_TRANSITIONS, Request, check_choices
 from ccf_agents.model.settings import FitSettings
@@ -49,8 +50,8 @@ def learn(
     A `FitWarning` is issued if the verdict is that the model should not be trusted.
 
     Args:
-        source: A Gymnasium env or vector env with Box actions, or rollouts. Only observations,
-            actions, rewards and episode ends are used.
+        source: A Gymnasium env or vector env with Box or Discrete actions, or rollouts. Only
+            observations, actions, rewards and episode ends are used.
         steps: How many transitions to take from an env, at most. Rollouts are used whole.
         seed: Fixes the exploration, the held-out part and the training.
         order, dynamics, view, periodic: As for `fit`, to fix a choice.
@@ -70,17 +71,18 @@ def learn(
             return digest(repr(told), source)
         return digest(repr((told, steps, action_bounds, _identity(source))))
 
-    earlier: AnyCandidate | None = None
+    earlier: Fitted | None = None
+
+    def request_for(rollouts: Rollouts, quick: bool) -> Request:
+        request = Request.checked(rollouts, *told)
+        most = min(settings.max_steps, _QUICK_STEPS) if quick else settings.max_steps
+        return replace(request, settings=replace(request.settings, max_steps=most))
 
     def fitted(rollouts: Rollouts, quick: bool = False) -> Fitted:
         nonlocal earlier
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # The verdict has it.
-            request = Request.checked(rollouts, *told)
-            if quick:
-                most = min(settings.max_steps, _QUICK_STEPS)
-                request = replace(request, settings=replace(request.settings, max_steps=most))
-            model, selection = fit_request(rollouts, request, journal, earlier=earlier)
-        earlier = selection.chosen.score.candidate
+            earlier = fit_actions(rollouts, partial(request_for, quick=quick), journal, earlier)
+        model, selection = earlier
         return Fitted(with_goal(model, rollouts), selection)
 
     def controller(rollouts: Rollouts, plan: Exploration) -> Round | None:
@@ -90,7 +92,7 @@ def learn(
             model = fitted(rollouts, quick).model
         except ValueError:  # There is too little data so far.
             return None
-        return plan_round(model, rollouts, plan)
+        return plan_round(model, as_inputs(rollouts, model.levels), plan)
 
     with open_journal(settings.checkpoint, identity, settings.progress) as journal:
         if isinstance(source, Rollouts):

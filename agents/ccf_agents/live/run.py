@@ -208,6 +208,8 @@ class _Loop:
 def _timed_model(agent: MPCAgent) -> tuple[WorldModel, float]:
     if not isinstance(agent, MPCAgent) or not isinstance(model := agent.model, WorldModel):
         raise TypeError(f"agent must be an MPCAgent on a fitted model, not {agent!r:.60}")
+    if model.levels is not None:
+        raise ValueError("a live run sends continuous inputs, and the model's actions are discrete")
     if not model.dt:
         raise ValueError("the model does not know its step in seconds; import its data with --dt")
     return model, model.dt

@@ -1,13 +1,14 @@
 """`fit`: from rollouts to a world model."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ccf_agents.core.levels import Levels
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.stacks import newest
 from ccf_agents.model.assemble import assemble
@@ -19,13 +20,14 @@ from ccf_agents.model.families.family import GOOD_ENOUGH
 from ccf_agents.model.hardware import check_device, limited_threads
 from ccf_agents.model.job import Job
 from ccf_agents.model.journal import Journal, digest, open_journal
+from ccf_agents.model.levels import as_inputs, first_levels, revised
 from ccf_agents.model.quality import FitWarning, assess
 from ccf_agents.model.remedy import remedy
 from ccf_agents.model.request import Request
 from ccf_agents.model.select import Selection, select
 from ccf_agents.model.settings import FitSettings
 from ccf_agents.model.train.distil import distilled
-from ccf_agents.model.world_model import WorldModel
+from ccf_agents.model.world_model import WorldModel, parts_of
 
 Order = int | Sequence[int] | Literal["auto"]
 
@@ -61,7 +63,8 @@ def fit(
     told = repr(replace(request, settings=replace(settings, checkpoint=None, progress=False)))
     key = partial(digest, told, rollouts)
     with open_journal(settings.checkpoint, key, settings.progress) as journal:
-        model = fit_request(rollouts, request, journal).model
+        ask = partial(Request.checked, order=order, dynamics=dynamics, view=view, periodic=periodic)
+        model = fit_actions(rollouts, partial(ask, seed=seed, settings=settings), journal).model
     if problems := model.quality.problems:
         warnings.warn(f"this model is doubtful: {'; '.join(problems)}", FitWarning, 2)
     return model
@@ -70,6 +73,33 @@ def fit(
 class Fitted(NamedTuple):
     model: WorldModel
     selection: Selection
+
+
+def fit_actions(
+    rollouts: Rollouts,
+    request_for: Callable[[Rollouts], Request],
+    journal: Journal,
+    earlier: Fitted | None = None,
+) -> Fitted:
+    """`fit_request` for actions of either kind. `earlier` was fitted to the first of the rollouts.
+
+    The levels of discrete actions show more clearly in a model's outputs than in raw observations,
+    so a first fit may call for a second.
+    """
+
+    def fitted(levels: Levels | None, earlier: Fitted | None) -> Fitted:
+        inputs = as_inputs(rollouts, levels)
+        start = earlier.selection.chosen.score.candidate if earlier else None
+        model, selection = fit_request(inputs, request_for(inputs), journal, earlier=start)
+        return Fitted(replace(model, _parts=replace(parts_of(model), levels=levels)), selection)
+
+    if not rollouts.discrete:
+        return fitted(None, earlier)
+    levels = (earlier.model.levels if earlier else None) or first_levels(rollouts)
+    first = fitted(levels, earlier)
+    candidate = first.selection.chosen.score.candidate
+    better = revised(levels, rollouts, candidate.outputs)
+    return first if better is levels else fitted(better, None)
 
 
 def fit_request(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.core.dynamics import Sensor
+from ccf_agents.core.levels import Levels
 from ccf_agents.core.parameters import Parameters
 from ccf_agents.model.encoders import Encoder
 from ccf_agents.model.plant import Plant
@@ -38,6 +39,8 @@ class Parts(Parameters):
     stack: int = 1
     """Of how many stacked observations the encoder reads the newest."""
     goal: NDArray[Any] | None = None
+    levels: Levels | None = None
+    """What each action stands for, if they are discrete."""
 
     def sensor(self) -> Sensor:
         """In the user's units."""

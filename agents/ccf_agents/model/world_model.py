@@ -11,6 +11,7 @@ from ccf_agents.core.arrays import Array
 from ccf_agents.core.canonical import impulse_response, realize
 from ccf_agents.core.costs import Cost, predicted_reward
 from ccf_agents.core.dynamics import Dynamics, LinearDynamics, Sensor
+from ccf_agents.core.levels import Levels
 from ccf_agents.data.arrays import as_numbers, as_observations, as_vectors, in_layout
 from ccf_agents.data.stacks import newest
 from ccf_agents.model.dynamics import Layout
@@ -65,6 +66,14 @@ class WorldModel:
         """The parts and joints that were found in the frames, if the model reads them so."""
         encoder = self._parts.encoder
         return encoder.skeleton if isinstance(encoder, SkeletonEncoder) else None
+
+    @property
+    def levels(self) -> Levels | None:
+        """If actions are discrete, action `levels.first + k` acts as the inputs `levels.values[k]`.
+
+        Methods then take integers as actions, and floats as inputs.
+        """
+        return self._parts.levels
 
     @property
     def is_linear(self) -> bool:
@@ -233,9 +242,14 @@ class WorldModel:
             self.reward(latent, high)
         return self
 
+    def _inputs(self, actions: ArrayLike) -> ArrayLike:
+        if self.levels is None or np.asarray(actions).dtype.kind not in "iu":
+            return actions
+        return self.levels.inputs(actions)
+
     def _planning(self, latent: ArrayLike, action: ArrayLike) -> tuple[Array, Array, int]:
         """The planning latent, in which `action` has been waiting if the queue is not given."""
-        layout = self._layout
+        layout, action = self._layout, self._inputs(action)
         z, u = (np.atleast_1d(np.asarray(each, dtype=np.float64)) for each in (latent, action))
         sizes = {layout.size, layout.memory if layout.history == layout.delay else layout.size}
         if z.shape[-1] not in sizes or u.shape[-1] != layout.inputs:
@@ -253,7 +267,9 @@ class WorldModel:
     def _run(self, outputs: Array, actions: ArrayLike) -> tuple[Array, Array]:
         """Predicted outputs and filtered latents of frames 0..T."""
         layout = self._layout
-        u = as_vectors("actions", actions)
+        u = as_vectors(
+            "actions", self._inputs(actions if np.ndim(actions) != 1 else np.c_[actions])
+        )
         if u.shape[1] != layout.inputs or not 0 < len(outputs) <= len(u) + 1:
             raise ValueError(
                 f"actions must have shape (T, {layout.inputs}), with 1 to T + 1 observations; "

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from ccf_agents.control.agent import MPCAgent
 from ccf_agents.control.margins import LoopMargins
 from ccf_agents.data.rollouts import Rollouts
+from ccf_agents.model.levels import as_inputs
 from ccf_agents.model.linearization import Mode, check_model, modes
 from ccf_agents.model.request import check_rollouts
 from ccf_agents.model.world_model import WorldModel
@@ -104,6 +105,10 @@ def judge(model: WorldModel, rollouts: Rollouts) -> Report:
     """
     check_model(model)
     check_rollouts(rollouts)
+    if rollouts.discrete != (model.levels is not None):
+        kinds = ("continuous", "discrete")[:: -1 if rollouts.discrete else 1]
+        raise ValueError("these rollouts have {} actions, and the model {} ones".format(*kinds))
+    rollouts = as_inputs(rollouts, model.levels)
     _check_match(model, rollouts)
     rollouts = replace(rollouts, states=None)
     with threadpool_limits(1):  # The matrices are small.

@@ -39,7 +39,7 @@ def read_npz(path: Path, settings: ImportSettings, notes: list[str]) -> dict[str
     fields["action_bounds"] = seen.min(axis=0), seen.max(axis=0)
     if "action_low" in arrays and "action_high" in arrays:
         fields["action_bounds"] = arrays["action_low"], arrays["action_high"]
-    for key in {"input_names", "output_names"} & set(arrays):
+    for key in {"input_names", "output_names", "discrete"} & set(arrays):
         fields[key] = arrays[key].tolist()
     return {**fields, "dt": _step_seconds(arrays, settings, notes)}
 

@@ -31,6 +31,8 @@ def reduce(
 
 def _subsample(rollouts: Rollouts, stride: int, notes: list[str]) -> Rollouts:
     """Inputs are averaged over each longer step, and rewards added up."""
+    if rollouts.discrete:
+        raise ValueError("discrete actions cannot be averaged, so leave out subsample")
     lengths = rollouts.lengths // stride
     kept = np.flatnonzero(lengths)
     if not kept.size:
