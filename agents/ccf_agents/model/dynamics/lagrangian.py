@@ -53,6 +53,14 @@ class Term(NamedTuple):
     column: int
     function: Function
 
+    @property
+    def joints(self) -> list[int]:
+        """Those on which it exerts a force."""
+        if self.part in (Part.DAMPING, Part.GAIN):
+            return [self.row]
+        own = {self.row, self.column} if self.part == Part.INERTIA else set()
+        return sorted(own.union(i for i, k in enumerate(self.function.k) if k))
+
 
 class Equations:
     """The terms multiplied out: Σ_f f(q) T_f [-a, u, 1, v, v⊗v] = 0, with a matrix T_f for each f.

@@ -96,6 +96,14 @@ class Mechanism(LatentDynamics):
         shapes, k = (np.array(each) for each in zip(*self.equations.functions, strict=True))
         return np.asarray(k.any(0) & ~k[shapes == Shape.POWER].any(0))
 
+    def bodies(self, *parts: Part) -> Index:
+        """(joints,) labels, which are equal for joints that terms of these parts connect."""
+        labels = np.arange(self.layout.joints)
+        for term in self.terms:
+            if term.part in parts:
+                labels[np.isin(labels, labels[term.joints])] = labels[term.joints].min()
+        return labels
+
     def held(self, steps: int) -> Self:
         return replace(self, span=steps * self.span)
 

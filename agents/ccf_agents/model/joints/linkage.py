@@ -24,7 +24,8 @@ _BENT = 15.0  # and windows lengthened until they bend by this many times the se
 _LONGEST_LAG = 4
 _AVERAGES = 600
 _FEWEST_WINDOWS = 8
-_SEARCH_STEPS, _POLISH_STEPS = 1200, 5000  # In all windows together.
+_SEARCH_STEPS = 1200  # In all windows together.
+_POLISH_STEPS = 10_000  # Likewise, and counted for each joint.
 _ROUNDS, _SETTLED, _CONVERGING = 5, 0.01, 0.15
 _BETTER, _MUCH_BETTER = 0.02, 0.1  # In a balance's cost: shares of the left-over accelerations.
 _PHASES = np.geomspace(1.0, 16.0, 9)  # Radians of a hill's sinusoid, over the range of its slide.
@@ -52,12 +53,14 @@ def fit_linkage(begun: Machine, job: Job) -> tuple[Machine, Shooting]:
     steps = max(2, min(steps, _reach(begun.data.training) - delay))
     job.journal.show(f"choosing terms on {steps} steps")
     mechanism = _with_substeps(shooting(begun, mechanism, 2, 200))
-    fit = _converged(begun, mechanism, tuple(values), min(steps, max(steps // 4, 4)))
-    fit = _converged(begun, fit.mechanism, fit.elements, steps)
-    if unexplained(fit, noise * stretch).max() > _HOPELESS:
+    elements, noise = tuple(values), noise * stretch
+    for length in min(steps, max(steps // 4, 4)), steps:
+        mechanism = (fit := _converged(begun, mechanism, elements, length)).mechanism
+    if unexplained(fit, noise).max() > _HOPELESS:
         return begun, fit
     fit = choose_terms(fit, _library(tree))
-    fit = shooting(begun, _with_substeps(fit), steps, _POLISH_STEPS, fit.elements)
+    most = _POLISH_STEPS // max(len(noise), 2)
+    fit = shooting(begun, _with_substeps(fit), steps, most, fit.elements)
     return begun, fit.improved(4, 2e-3)
 
 

@@ -12,17 +12,20 @@ from ccf_agents.model.joints.growing_windows import shooting
 from ccf_agents.model.joints.readings import Machine
 from ccf_agents.model.joints.shooting import Shooting
 
-_KNOCKS = 0.1  # The filter allows for this share of a typical acceleration, to get over knocks.
+# The filter allows for these shares of a typical acceleration: where any terms may have been
+# chosen, and where they are those of rigid links.
+_DOUBT, _RIGID_DOUBT = 0.1, 0.02
 _SHORT, _SHORT_STEPS = 5, 2500
 _WANDER = 420  # Unit random accelerations leave n steps a mean square n³ / 420 off their best line.
 
 
 def with_likeliest_noise(found: Machine, fit: Shooting, job: Job) -> Machine:
     """From the training data alone, which is clear of collisions."""
-    found, knocks = found.but(data=replace(found.data, held_out=found.data.training)), _knocks(fit)
-    found = with_sensor(found, fit.points[0], knocks, fit.typical_error)
+    found = found.but(data=replace(found.data, held_out=found.data.training))
+    doubt = _DOUBT * _accelerations(fit)
+    found = with_sensor(found, fit.points[0], doubt, fit.typical_error)
     sensor = maximise_likelihood(found, job, noise_only=True).plant.sensor
-    process = np.linalg.qr(np.vstack([sensor.process, np.diag(knocks)])).R
+    process = np.linalg.qr(np.vstack([sensor.process, np.diag(doubt)])).R
     return found.but(sensor=replace(sensor, process=process))
 
 
@@ -32,7 +35,8 @@ def with_typical_noise(found: Machine, fit: Shooting) -> Machine:
     short = shooting(found, fit.mechanism, min(_SHORT, steps), _SHORT_STEPS)
     noise, total = _deviation(short), _deviation(fit)
     process = np.sqrt(np.maximum(total**2 - noise**2, 0) * _WANDER / max(steps, 2 * _SHORT) ** 3)
-    return with_sensor(found, fit.points[0], np.hypot(process, _knocks(fit)), noise)
+    process = np.hypot(process, _RIGID_DOUBT * _accelerations(fit))
+    return with_sensor(found, fit.points[0], process, noise)
 
 
 def _deviation(fit: Shooting) -> Array:
@@ -41,5 +45,5 @@ def _deviation(fit: Shooting) -> Array:
     return np.asarray(fit.typical_error * np.sqrt(frames / chdtri(frames - 2, 0.5)))
 
 
-def _knocks(fit: Shooting) -> Array:
-    return np.asarray(_KNOCKS * np.diff(fit.states, axis=1)[..., len(fit.scale) :].std((0, 1)))
+def _accelerations(fit: Shooting) -> Array:
+    return np.asarray(np.diff(fit.states, axis=1)[..., len(fit.scale) :].std((0, 1)))

@@ -160,19 +160,17 @@ def _pruned(fit: Shooting, library: Library, spared: Part | None) -> Shooting:
         columns = fit.regression(fit.pushes())[0][:, :-1]
         gram = columns.T @ columns
         gram += (1e-9 * gram.diagonal().mean() + 1e-30) * np.eye(len(gram))
-        inverse = np.linalg.inv(gram[1:, 1:])  # The first mass stays, as only ratios matter.
+        # Only ratios matter, so the first mass of each body stays as it is.
+        firsts = np.unique(fit.mechanism.bodies(Part.INERTIA), return_index=True)[1]
+        free, inverse = np.setdiff1d(np.arange(len(gram)), firsts), np.zeros_like(gram)
+        inverse[np.ix_(free, free)] = np.linalg.inv(gram[np.ix_(free, free)])
         options = []
         for group in library.groups(fit.mechanism.terms):
             if group[0] in terms[len(fit.scale) :] and first_term(group).part != spared:
-                at = [terms.index(term) - 1 for term in group]
-                pull = np.linalg.solve(inverse[np.ix_(at, at)], values[1:][at])
-                options.append(
-                    (
-                        values[1:][at] @ pull / _price(fit, library, group),
-                        group,
-                        np.append(0.0, inverse[:, at] @ pull),
-                    )
-                )
+                at = [terms.index(term) for term in group]
+                pull = np.linalg.solve(inverse[np.ix_(at, at)], values[at])
+                cost = values[at] @ pull / _price(fit, library, group)
+                options.append((cost, group, inverse[:, at] @ pull))
         for cost, group, change in sorted(options, key=lambda option: option[0])[:2]:
             if cost > 1:
                 return fit
