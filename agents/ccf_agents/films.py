@@ -1,5 +1,6 @@
 """Frames as a GIF or an MP4, for people to watch. Both are lossy, so never for data."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import imageio.v3 as iio
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from ccf_agents.extras import import_extra
 from ccf_agents.storage import atomic_write
@@ -14,6 +16,7 @@ from ccf_agents.storage import atomic_write
 Frame = NDArray[np.uint8]
 
 _SHORTEST_GIF_FRAME = 20  # Milliseconds. Browsers slow anything shorter down to 100.
+_PALETTE_FRAMES = 16
 
 
 def check_film(path: Path) -> None:
@@ -35,9 +38,17 @@ def write_film(path: Path, frames: Sequence[Frame], fps: float) -> None:
 
 
 def gif_bytes(frames: Sequence[Frame], fps: float) -> bytes:
-    """A GIF that loops."""
-    duration = max(1000 / fps, _SHORTEST_GIF_FRAME)
-    return iio.imwrite("<bytes>", list(frames), extension=".gif", duration=duration, loop=0)
+    """A GIF that loops. With one palette, what stands still neither flickers nor takes room."""
+    sample = np.vstack(frames[:: len(frames) // _PALETTE_FRAMES + 1])
+    # One entry stays free, to mark the pixels that a frame leaves as they are.
+    palette = Image.fromarray(sample).quantize(255, Image.Quantize.MAXCOVERAGE)
+    first, *rest = (
+        Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
+        for frame in frames
+    )
+    duration, file = max(1000 / fps, _SHORTEST_GIF_FRAME), io.BytesIO()
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+    return file.getvalue()
 
 
 def _write_mp4(path: Path, frames: Sequence[Frame], fps: float) -> None:

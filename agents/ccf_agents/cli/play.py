@@ -23,6 +23,7 @@ def run(
     out: Path | None = None,
     fps: float | None = None,
     overwrite: bool = False,
+    skeleton: bool = False,
 ) -> None:
     """Run episodes under a model's controller, the keyboard or a trivial agent; print returns.
 
@@ -46,10 +47,12 @@ def run(
         out: Film the episodes into a .gif or an .mp4.
         fps: Steps a second, in the window and the film. Default: the environment's own.
         overwrite: Replace OUT.
+        skeleton: Show the frames that the model sees, enlarged, with the parts and joints that it
+            finds drawn on them. Any agent may act.
     """
     from ccf_agents.cli.environment import make_env
     from ccf_agents.cli.players import make_player
-    from ccf_agents.cli.watching import Audience, frame_rate, play_episode
+    from ccf_agents.cli.watching import Audience, frame_rate, play_episode, skeleton_painter
     from ccf_agents.films import check_film
     from ccf_gym.window import WINDOW_SIZE
 
@@ -61,16 +64,18 @@ def run(
         check_output(out, overwrite, model, goal)
     agent = agent or ("mpc" if model else "keyboard")
     window = window or agent == "keyboard"
+    if skeleton and (model is None or not (window or out)):
+        raise ValueError("--skeleton needs --model, and --out or --window to draw it in")
     if window and "CCF-" in env_id:
         options = (f"render_size={WINDOW_SIZE}", *options)
-    with (
-        make_env(env_id, options, "rgb_array") as env,
-        Audience(env_id, frame_rate(env, fps), window, out) as audience,
-    ):
-        player = make_player(env, agent, seed, model=model, goal=goal, horizon=horizon)
-        returns: list[float] = []
-        while len(returns) < episodes and not audience.left:
-            total, length = play_episode(env, player, seed + len(returns), steps, audience)
-            returns.append(total)
-            say(f"Episode {len(returns)}: return {total:.4g} in {length} steps")
-        say(f"Mean return: {sum(returns) / len(returns):.4g}")
+    with make_env(env_id, options, "rgb_array") as env:
+        painter = skeleton_painter(env, model) if skeleton and model else None
+        steering = None if skeleton and agent != "mpc" else model
+        with Audience(env_id, frame_rate(env, fps), window, out, painter) as audience:
+            player = make_player(env, agent, seed, model=steering, goal=goal, horizon=horizon)
+            returns: list[float] = []
+            while len(returns) < episodes and not audience.left:
+                total, length = play_episode(env, player, seed + len(returns), steps, audience)
+                returns.append(total)
+                say(f"Episode {len(returns)}: return {total:.4g} in {length} steps")
+            say(f"Mean return: {sum(returns) / len(returns):.4g}")

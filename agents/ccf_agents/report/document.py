@@ -6,6 +6,7 @@ from ccf_agents.report import plots, tables
 from ccf_agents.report.measures import Measures
 from ccf_agents.report.page import Page
 from ccf_agents.report.readings import reads_poses
+from ccf_agents.report.skeleton import add_skeleton
 
 if TYPE_CHECKING:
     from ccf_agents.report.judging import Report
@@ -17,6 +18,7 @@ def compose(report: "Report", title: str) -> Page:
     page = Page(title, f"A {tables.describe(own.model)}, {fitted}")
     for headline, paragraphs in report.verdict():
         page.notice(headline, paragraphs, "good" if report.trustworthy else "bad")
+    add_skeleton(page, own)
     if report.choices is not None:
         page.heading("Why this model")
         page.text(" ".join(report.choices.reasons))

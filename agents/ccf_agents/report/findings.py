@@ -51,7 +51,7 @@ class Finding:
 
 def diagnose(own: Measures, rivals: Rivals) -> list[Finding]:
     """The deepest cause that the evidence supports; its symptoms only if there is none."""
-    if of_data := _unfamiliar(own) or _out_of_view(own) or _feedback(own) or _copy(own):
+    if of_data := _out_of_view(own) or _unfamiliar(own) or _feedback(own) or _copy(own):
         return [of_data]
     omission, cause = _incomplete(own) or _unreached(own), None
     if rivals.possible:

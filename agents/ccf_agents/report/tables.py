@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from math import ceil, floor, inf, isfinite, log10, pi
 
-import numpy as np
-
 from ccf_agents.control.margins import LoopMargins
 from ccf_agents.data.wording import counted
 from ccf_agents.model.dynamics import Layout
@@ -59,10 +57,8 @@ def output_names(model: WorldModel) -> Sequence[str]:
     count, names = len(model.sensor.C), model.provenance.output_names
     if names and len(names) == count and model.view == "position":
         return names
-    if reads_poses(model):
-        kinds = np.where(model.angles[:count], "hinge", "slide").tolist()[: moving_outputs(model)]
-        kinds += ["context"] * (count - len(kinds))
-        return [f"{kind} {kinds[: i + 1].count(kind)}" for i, kind in enumerate(kinds)]
+    if model.skeleton is not None:
+        return model.skeleton.names
     kind = "latent" if model.view == "state" else "angle" if model.sensor.periodic else "position"
     return [f"{kind} {i + 1}" for i in range(count)]
 
