@@ -142,7 +142,7 @@ def _example(tracks: Tracks, first: int, most_steps: int) -> tuple[Array, Array,
     if is_mechanism(tracks.model):
         motion = (seen / spread)[..., :moving].var(1).sum(1)
         order = order[motion[order] >= np.median(motion)]
-    median = order[len(order) // 2]
+    median = order[(len(order) - 1) // 2]
     frames = tracks.frames[median, : seen.shape[1]]
     return seen[median], seen[median, first + 1 :] + errors[median], frames
 

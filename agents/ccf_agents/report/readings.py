@@ -17,7 +17,7 @@ MOST_POSES = 2000  # Frames that are read for one measure. A pose takes far long
 PIECE_STEPS = 125
 CLEAR_STEPS = 10  # With no such run between the stops, the motion beyond them is judged too.
 _JUMP = 5.0  # A wild reading is this many times as rough as 85% of the readings are at most,
-_LEAST_JUMP = 0.05  # and off by this share of its coordinate's spread.
+_LEAST_JUMP = 0.01  # and off by this share of its coordinate's spread.
 
 
 class Coverage(NamedTuple):
@@ -36,7 +36,7 @@ def is_mechanism(model: WorldModel) -> bool:
 
 
 def reads_poses(model: WorldModel) -> bool:
-    return parts_of(model).encoder.landmarks is not None
+    return model.skeleton is not None
 
 
 def moving_outputs(model: WorldModel) -> int:

@@ -28,8 +28,7 @@ def add_skeleton(page: Page, own: Measures) -> None:
     shown = tracks.frames.ravel()[_varied(own)]
     poses = own.readings(shown)[0]
     page.picture(
-        "Parts are outlined, hinges are dots, and a slide's travel is dashed. What moves only "
-        "between episodes, such as a target, is pink.",
+        "Parts are outlined, hinges are dots, a slide's travel is dashed, and a target is pink.",
         _row([overlay(frames[t], skeleton.drawing(v)) for t, v in zip(shown, poses, strict=True)]),
     )
     page.table(_certainty(own))
