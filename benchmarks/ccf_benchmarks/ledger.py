@@ -1,13 +1,15 @@
 """Scores of named trials, saved as they come, so that a stopped benchmark goes on from there."""
 
+import hashlib
 import json
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from ccf_agents import FitWarning, Rollouts, WorldModel, fit
 from ccf_agents.storage import atomic_write
@@ -22,12 +24,14 @@ Scores = dict[str, Any]
 class Ledger:
     """One JSON file, which processes may share. A trial's name says all that it depends on."""
 
-    def __init__(self, path: Path, again: bool = False) -> None:
+    def __init__(self, path: Path, again: bool = False, packages: tuple[str, ...] = ()) -> None:
+        """The versions of `packages` are recorded beside the usual ones."""
+        self._packages = packages
         self._path, self._again, self._done = path, again, set[str]()
 
     def get(self, name: str, measure: Callable[[], Scores]) -> Scores:
         """The stored scores of a trial, measured now if there are none or `again` was asked."""
-        trials = self._read()
+        trials = self.stored()
         if name in trials and (name in self._done or not self._again):
             return trials[name]
         scores = {key: rounded(value, 6) for key, value in measure().items()}
@@ -36,10 +40,17 @@ class Ledger:
         shared = self._path.resolve()
         shared.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(shared.with_name(f".{shared.name}.lock")):
-            self._write(self._read() | {name: scores})
+            self._write(self.stored() | {name: scores})
         return scores
 
-    def _read(self) -> dict[str, Scores]:
+    def share(self, name: str, measure: Callable[[], Scores]) -> None:
+        """`get`, unless another process is measuring this trial."""
+        shared, key = self._path.resolve(), hashlib.sha256(name.encode()).hexdigest()[:12]
+        shared.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(Timeout), FileLock(shared.with_name(f".{key}.{shared.name}.lock"), timeout=0):
+            self.get(name, measure)
+
+    def stored(self) -> dict[str, Scores]:
         if not self._path.exists():
             return {}
         try:
@@ -56,7 +67,11 @@ class Ledger:
     def _write(self, trials: dict[str, Scores]) -> None:
         lines = [f"  {json.dumps(name)}: {json.dumps(trials[name])}" for name in sorted(trials)]
         head = json.dumps(
-            {"format": FORMAT_VERSION, "hardware": hardware(), "versions": versions()}
+            {
+                "format": FORMAT_VERSION,
+                "hardware": hardware(),
+                "versions": versions(*self._packages),
+            }
         )[:-1]
         with atomic_write(self._path) as temporary:
             temporary.write_text(head + ', "trials": {\n' + ",\n".join(lines) + "\n}}\n")

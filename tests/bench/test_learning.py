@@ -3,17 +3,14 @@
 import json
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from ccf_benchmarks import IdleAgent, episode_costs
 from ccf_benchmarks.cli import main
 from ccf_benchmarks.learning.envs import ENV_ROWS
-from ccf_benchmarks.learning.outside import CartpoleSwingup, inverted_pendulum_positions
 from ccf_benchmarks.ledger import Ledger
 from ccf_benchmarks.metering import Metered
 from ccf_gym.registry import CANONICAL
@@ -86,14 +83,3 @@ def test_a_learners_env_is_counted_and_tells_no_truth():
     assert (env.resets, env.steps) == (1, 1)
     with pytest.raises(ValueError, match="budget"):
         env.step(action)
-
-
-@pytest.mark.skipif(find_spec("dm_control") is None, reason="needs the mujoco extra")
-def test_the_outside_tasks_show_positions_over_whole_seeded_episodes():
-    assert inverted_pendulum_positions().reset(seed=0)[0].shape == (2,)
-    env = Metered(CartpoleSwingup(), 250)
-    first, again, other = (env.reset(seed=seed)[0].tolist() for seed in (0, 0, 1))
-    assert first == again != other
-    assert abs(first[1]) == pytest.approx(np.pi, abs=0.1)
-    assert -1 < episode_costs(env, IdleAgent(env), 1)[0] <= 0
-    assert env.steps * env.get_wrapper_attr("dt") == pytest.approx(10)

@@ -9,6 +9,7 @@ _COMMANDS = {
     "identify": Command("identify", "Score learned models against the true plants."),
     "control": Command("control", "Compare controllers' costs with the oracle's."),
     "learn": Command("learn", "Score `learn`, told nothing, beside the hand-told fit."),
+    "mechanisms": Command("mechanisms", "Score `learn` on jointed plants, from their pictures."),
     "paper": Command("paper", "Repeat the paper's tables."),
     "recordings": Command("recordings", "Free-run error on public recordings."),
     "pendulum": Command("pendulum", "Swing up Gymnasium's Pendulum-v1 from its pictures."),

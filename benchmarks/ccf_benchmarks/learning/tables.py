@@ -10,7 +10,6 @@ import numpy as np
 
 from ccf_agents.core.arrays import Array
 from ccf_agents.terminal import Table
-from ccf_benchmarks.learning import outside
 from ccf_benchmarks.learning.envs import EnvRow, own_network
 from ccf_benchmarks.learning.timing import learn_from_rollouts
 from ccf_benchmarks.ledger import Ledger, Scores
@@ -36,16 +35,11 @@ class Section(NamedTuple):
 
 
 def sections(silverbox: Path | None) -> list[Section]:
-    others = [
-        Task("InvertedPendulum-v5 from positions", outside.balancing, "return", ".0f"),
-        Task("cartpole swingup from positions", outside.swinging_up, "return", ".0f"),
-    ]
     network = [Task("three-layer CNN", own_network, "mcc", ".5f")]
     recordings = (
         [Task("Silverbox", partial(_free_run, silverbox), "mV", ".3f")] if silverbox else []
     )
     return [
-        Section("Tasks made by others", "learn outside", "return", others),
         Section("Your own encoder, on Linear-n2d2", "learn encoder", "MCC", network),
         Section("A recording", "learn recordings", "free-run RMSE, mV", recordings),
     ]

@@ -1,0 +1,1 @@
+"""`ccf-bench mechanisms`: `learn`, told nothing, on jointed plants seen through a camera."""
