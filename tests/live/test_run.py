@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ccf_agents import MPCAgent, Rollouts, import_recordings, learn, run_live, shrink
+from ccf_agents import MPCAgent, Rollouts, export_c, import_recordings, learn, run_live, shrink
 from ccf_benchmarks.live.rig import Rig
+from machines import Machine, pendulum, shaken, wrap
 
 
 class Tank:
@@ -56,6 +57,23 @@ def test_it_holds_the_goal_and_sends_the_safe_input_first_and_last(agent):
     assert (run.steps, run.missed, run.counts) == (60, 0, {"ok": 60})
     assert (rig.sent[1], len(rig.sent), rig.sent[-1]) == (29, 63, 29)
     assert rig.levels[-1] == pytest.approx(9, abs=0.05)
+
+
+def test_a_mechanism_is_swung_up_live_but_is_not_exported(tmp_path):
+    machine = Machine(pendulum, (np.pi,), lambda q, v: wrap(q), spread=np.pi)
+    agent = MPCAgent(learn(shaken(machine, 400)).model)
+    agent.set_goal([0.0])
+    machine.spread = 0.05
+    seen = [machine.reset(seed=0)[0]]
+
+    def send(action):
+        seen.append(machine.step(action)[0])
+
+    run = run_live(agent, lambda: seen[-1], send, seconds=7, log=tmp_path / "run.csv", timeout=60)
+    assert run.counts == {"ok": 140}
+    assert np.abs(seen[-20:]).max() < 0.05
+    with pytest.raises(ValueError, match="only a linear model"):
+        export_c(agent, tmp_path / "controller.c")
 
 
 def test_a_dithered_log_refits_the_plant(agent, tmp_path):

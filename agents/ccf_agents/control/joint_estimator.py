@@ -1,9 +1,11 @@
 """A mechanism's filter. It doubts a wild reading, and doubts its model after a knock."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ccf_agents.control.estimator import Estimator, Innovation, Suspicion
-from ccf_agents.core.arrays import Array
+from ccf_agents.core.arrays import Array, Index
 from ccf_agents.core.kalman import Belief
 
 _WILD = 5.0  # Standard deviations by which a reading misses, before it is doubted.
@@ -17,15 +19,18 @@ _ALARM, _CALMING = 0.5, 0.9  # The share that its squared excess adds, and what 
 class JointEstimator(Estimator):
     """Its outputs are the first entries of the latent, each in a unit of its own."""
 
+    @cached_property
+    def _speeds(self) -> Index:
+        assert self._problem.mechanics is not None
+        return len(self._C) + np.arange(self._problem.mechanics.joints)
+
     def _unexplained(self, belief: Belief, suspicion: Suspicion | None) -> Array:
         """A model errs mostly in fast motion. Balancing needs the noise averaged over many frames.
 
         So the process noise grows with the speeds' squares, and with misses that keep their sign.
         """
-        problem, size = self._problem, self._size
-        assert problem.mechanics is not None
-        speeds = slice(len(self._C), len(self._C) + problem.mechanics.joints)
-        motion = np.square(belief.mean[speeds] / problem.spread[speeds]).mean()
+        size, speeds = self._size, self._speeds
+        motion = np.square(belief.mean[speeds] / self._problem.spread[speeds]).mean()
         noise = self._process_noise.copy()
         unrest = suspicion.unrest if suspicion else 1.0
         noise[:size, :size] *= min(_CALM + _MOTION * motion, 1.0) + unrest
@@ -38,14 +43,13 @@ class JointEstimator(Estimator):
 
         The plant was knocked, so positions and speeds become as unsure as they were missed.
         """
-        assert self._problem.mechanics is not None
         before, drift, unrest = suspicion or (np.zeros(len(error), int), 0.0, 0.0)
         covariance, used, misses = self._expected(belief), ~np.isnan(error), np.nan_to_num(error)
         variances = covariance.diagonal()
         wild = misses**2 > _WILD**2 * np.maximum(variances, np.square(self._sensor.step_error))
         if (wild & ((misses * before > 0) | (np.abs(before) > 1))).any():
             squares = np.square(misses / self._C.diagonal())
-            belief = _widened(belief, np.append(squares, squares[: self._problem.mechanics.joints]))
+            belief = _widened(belief, np.append(squares, squares[: len(self._speeds)]))
         else:
             used &= ~wild
         mean, P = self._correct_some(belief, error, used)
@@ -57,8 +61,10 @@ class JointEstimator(Estimator):
 
     def _start(self, outputs: Array, action: Array) -> Belief:
         """A first reading has nothing to be wild by, and says nothing of the speeds."""
-        missed = np.nan_to_num(self._innovation(self._prior.mean, outputs, action))
-        apart = Belief(self._prior.mean, np.diag(self._prior.covariance.diagonal()))
+        mean, covariance = self._prior.mean.copy(), self._prior.covariance
+        mean[self._speeds] = 0.0  # Their mean is that of whatever spun in the training data.
+        missed = np.nan_to_num(self._innovation(mean, outputs, action))
+        apart = Belief(mean, np.diag(covariance.diagonal()))
         return _widened(apart, np.square(missed / self._C.diagonal()))
 
 

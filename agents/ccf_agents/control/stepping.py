@@ -25,6 +25,7 @@ from ccf_agents.core.arrays import Array
 _METERED = 4  # While the light has not changed, it is measured once in so many frames.
 _HIDDEN = 2.0  # A novelty that the plant's own motion does not reach in a step.
 _STILL_HIDDEN = 1.3  # Times the novelty before the cover.
+_OUT_OF_SIGHT = 10  # Times the patience.
 
 
 class Aim(NamedTuple):
@@ -112,7 +113,7 @@ class Stepper:
                 outputs = np.where(unused, self._model.sensor.observe(shown, acted), outputs)
             record = self._loop.update(record, outputs, innovation, plan, steady)
         status = fault or self._status(latent, plan, record, reading.novelty)
-        faults, ramped = self._ramp(status, past)
+        faults, ramped = self._ramp(status, past, self._patience(frame, status, latent))
         if not (aim.sound or fault):
             status = Status.BAD_FRAME
         frame, strange = frame.copy(), reading.novelty > 1
@@ -227,13 +228,21 @@ class Stepper:
             return Status.UNFAMILIAR
         return Status.MISMATCH if record is not None and record.mismatched else Status.OK
 
-    def _ramp(self, status: Status, past: Past) -> tuple[int, int]:
+    def _patience(self, frame: NDArray[Any], status: Status, latent: Array) -> int:
+        """A mechanism that is expected to be out of the picture gets time to be steered back."""
+        problem, patience = self._problem, self._settings.patience
+        if status is not Status.BAD_FRAME or problem.mechanics is None or problem.soft is None:
+            return patience
+        gone = frame.ndim == 3 and np.isfinite(frame).all() and problem.soft.excess(latent).any()
+        return _OUT_OF_SIGHT * patience if gone else patience
+
+    def _ramp(self, status: Status, past: Past, patience: int) -> tuple[int, int]:
         """The counts in `Past`. A missing frame is bridged for a while; other faults took time."""
         if status not in self._safe_when:
             return 0, 0
         bridged = status in (Status.BAD_FRAME, Status.BLANK, Status.COVERED) and not past.ramped
         has_seen = past.stillness is not None
-        waits = bridged and has_seen and past.faults < self._settings.patience
+        waits = bridged and has_seen and past.faults < patience
         return past.faults + 1, 0 if waits else past.ramped + 1
 
     def _towards_safety(self, last: Array, ramped: int) -> Array:
