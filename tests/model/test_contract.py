@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
+from cameras import GREEN, Camera, blade
 from ccf_agents import FitSettings, MPCAgent, WorldModel, fit, judge, learn, modes, to_state_space
 from ccf_agents.model.dynamics import LatentDynamics, Layout
 from ccf_agents.model.families import FAMILIES
@@ -71,6 +72,10 @@ def turned(z):
     return np.rint(255 * blob).astype(np.uint8)[..., None]
 
 
+def rod(z):
+    return Camera(noise=0, size=40).frames(lambda q: [(blade(0, q[0], 1.2, 0.12), GREEN)], z)
+
+
 class Plant(NamedTuple):
     step: Callable
     see: Callable
@@ -81,6 +86,7 @@ class Plant(NamedTuple):
 
 PLANTS = {
     "a mechanism, of the measured signals": Plant(hinged, lambda z: wrap(z[..., :1]), spread=3.14),
+    "a mechanism, of the parts in the frames": Plant(hinged, rod, spread=3.14),
     "linear, of the measured signals": Plant(SPRING, signal),
     "nonlinear, of the measured signals": Plant(STIFFENING, signal),
     "linear, from the whole state": Plant(SPRING, state),

@@ -20,7 +20,7 @@ from ccf_agents.model.skeleton.scene import Scene
 from ccf_agents.model.skeleton.skeleton import Skeleton
 from ccf_agents.model.skeleton.tree import Tree
 
-_SMALLEST_SIDE = 24
+_SMALLEST_SIDE = 32
 _FAIR, _CLOSE = 0.15, 0.03  # Held-out losses of the closed form.
 _STEPS = 4  # The fewest in a row, with every joint in view, that are of use.
 
