@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from ccf_agents import FitSettings, collect, fit, judge
+from ccf_agents import FitSettings, collect, fit, judge, learn
 from ccf_agents.report.findings import Fault
 from machines import Machine, pendulum, shaken, wrap
 
@@ -70,3 +70,28 @@ def test_a_joint_that_no_input_reaches_is_named():
     (finding,) = judge(model, rollouts).findings
     assert finding.fault is Fault.UNREACHED
     assert "angle 2" in finding.why
+
+
+class Balance(gym.Env):
+    """x' = 1.2 x + force u from within ±0.5, until |x| passes 1. Every step earns 1."""
+
+    action_space = gym.spaces.Box(-1, 1, (1,))
+    observation_space = gym.spaces.Box(-np.inf, np.inf, (1,), np.float64)
+
+    def __init__(self, force):
+        self.force = force
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.x = self.np_random.uniform(-0.5, 0.5, 1)
+        return self.x, {}
+
+    def step(self, action):
+        self.x = 1.2 * self.x + self.force * action
+        return self.x, 1.0, bool(abs(self.x[0]) > 1), False, {}
+
+
+@pytest.mark.parametrize(("force", "faults"), [(0.2, []), (0.002, [Fault.FAILED_TRIAL])])
+def test_a_right_model_fails_if_its_controller_falls(force, faults):
+    with warnings.catch_warnings(action="ignore"):
+        assert learn(Balance(force), steps=600).report.faults == faults

@@ -48,6 +48,8 @@ class Exploration:
     """Whether the rewards seldom or never say where to go."""
     curious: int = 0
     """How many of the rounds sought what was new, for want of an aim."""
+    trial: range = range(0)
+    """The episodes of the last round."""
 
     def policy(self, bounds: tuple[Array, Array], seed: int) -> Policy | None:
         """None for inputs as `collect` draws them."""

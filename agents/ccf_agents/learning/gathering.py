@@ -54,7 +54,7 @@ class Gatherer:
             plan = plan_exploration([probe, longer])
         random = self._random(plan)
         self._add(self._left - self.steps // 2 * bool(plan.rounds), plan.episode_steps, random)
-        curious, rounds_left = [], plan.rounds
+        curious, rounds_left, trial = [], plan.rounds, range(0)
         while rounds_left and self._left >= self._copies:
             if (next_ := controller(Rollouts.concatenate(self._parts), plan)) is None:
                 break
@@ -62,11 +62,12 @@ class Gatherer:
             steps = -(-self._left // rounds_left)
             each = -(-steps // self._copies)  # In equal episodes, so that none is a stub.
             length = -(-each // max(round(each / next_.episode_steps), 1))
-            self._add(steps, length, next_.agent, next_.dither)
+            before = sum(map(len, self._parts))
+            trial = range(before, before + len(self._add(steps, length, next_.agent, next_.dither)))
             curious.append(next_.curious)
             rounds_left -= 1
         rollouts = self._add(self._left, plan.episode_steps, random, last=True)
-        return rollouts, replace(plan, rounds=len(curious), curious=sum(curious))
+        return rollouts, replace(plan, rounds=len(curious), curious=sum(curious), trial=trial)
 
     def _check_unchanged(self, probe: Rollouts) -> None:
         """Only a warning, because a rig never repeats itself and its steps are dear."""

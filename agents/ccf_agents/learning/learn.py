@@ -28,6 +28,7 @@ from ccf_agents.model.request import FEWEST_TRANSITIONS, Request, check_choices
 from ccf_agents.model.settings import FitSettings
 from ccf_agents.report.choices import explain
 from ccf_agents.report.judging import judge
+from ccf_agents.report.trial import failed_trial
 
 STEPS = 2000
 _QUICK_STEPS = 200  # Of gradient descent.
@@ -103,6 +104,8 @@ def learn(
         model, selection = fitted(rollouts)
         journal.begin("Judging")
         report = replace(judge(model, rollouts), choices=explain(selection))
+    if report.trustworthy and exploration is not None and model.goal is not None:
+        report = replace(report, findings=failed_trial(rollouts, exploration.trial))
     if not report.trustworthy:
         faults = "; ".join(report.faults)
         warnings.warn(f"this model should not be trusted: {faults}", FitWarning, 2)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from ccf_agents.model.score import INCOMPLETE
 from ccf_agents.model.wage import Wage
-from ccf_agents.report.inputs import find_copy, measure_dither
+from ccf_agents.report.inputs import Dither, find_copy, measure_dither
 from ccf_agents.report.measures import Measures
 from ccf_agents.report.omissions import unreached_joints
 from ccf_agents.report.readings import is_mechanism
@@ -15,7 +15,7 @@ from ccf_agents.report.tables import input_names, order_text, output_names, perc
 LEAST_DITHER = 0.4  # Of an input's range.
 FEEDBACK = 0.5  # The share of an input that the state explains, at least.
 BEYOND_PAST = 0.8  # Of what past inputs leave open of it, the state leaves at most this.
-OPEN_LOOP = 0.15  # So large a share of the data, taken without feedback, settles an input's effect.
+LIVELY = 0.1  # Of an input's variance: a quarter of the data with less does not settle its effect.
 COPY = 0.8  # The share of an output that one input explains, at least.
 MOST_UNFAMILIAR = 0.2  # Of the frames.
 MOST_UNREAD = 0.75
@@ -40,6 +40,7 @@ class Fault(StrEnum):
     INCOMPLETE = "part of what moves in the frames is not in the model"
     UNREACHED = "no input moves one of the joints"
     NO_REWARD = "the rewards do not follow from what the model holds"
+    FAILED_TRIAL = "its controller did not keep episodes going"
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,20 @@ def _out_of_view(own: Measures) -> Finding | None:
     )
 
 
-def _feedback(own: Measures) -> Finding | None:
-    dither = measure_dither(own.everything)
+def _closed_loop(dither: Dither) -> bool:
     # A state that soon settles on a held input tells as much of it as the last input does.
     held = 1 - dither.from_state > BEYOND_PAST * (1 - dither.from_past)
-    excited = dither.width >= LEAST_DITHER or dither.open_loop >= OPEN_LOOP
-    if excited or dither.from_state < FEEDBACK or held:
+    return not (dither.width >= LEAST_DITHER or dither.from_state < FEEDBACK or held)
+
+
+def _feedback(own: Measures) -> Finding | None:
+    """Rounds of control are harmless beside a part with random inputs."""
+    if not _closed_loop(dither := measure_dither(own.everything)):
         return None
+    least = LIVELY * own.rollouts.actions.var(0)
+    for part in own.quarters():
+        if (part.inputs.var((0, 1)) >= least).all() and not _closed_loop(measure_dither(part)):
+            return None
     return Finding(
         Fault.FEEDBACK,
         f"The state explains {percent(dither.from_state)} of {input_names(own.model)[dither.input]}"

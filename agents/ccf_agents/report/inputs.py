@@ -9,8 +9,6 @@ from ccf_agents.core.regression import random_features, standard, unexplained
 from ccf_agents.model.score import past
 from ccf_agents.report.tracks import Tracks
 
-OPEN_WIDTH = 0.6  # Of an input's range.
-
 
 class Dither(NamedTuple):
     """Of the input that follows the state most closely."""
@@ -22,8 +20,6 @@ class Dither(NamedTuple):
     """The share of the input's variance that the state explains."""
     from_past: float
     """The share that the last two inputs explain."""
-    open_loop: float
-    """The share of the windows in which what the state leaves open spans most of the range."""
 
 
 class Copy(NamedTuple):
@@ -54,9 +50,7 @@ def measure_dither(tracks: Tracks) -> Dither:
     low, high = model.action_bounds
     widths = 4 * np.median(np.abs(left), axis=(0, 1)) / (high - low)
     i = int(from_state.argmax())
-    wide = 4 * np.median(np.abs(left[..., i]), axis=1) > OPEN_WIDTH * (high - low)[i]
-    shares = max(float(from_state[i]), 0), max(float(from_past[i]), 0), float(wide.mean())
-    return Dither(i, float(widths[i]), *shares)
+    return Dither(i, float(widths[i]), max(float(from_state[i]), 0), max(float(from_past[i]), 0))
 
 
 def find_copy(tracks: Tracks) -> Copy:

@@ -1,12 +1,13 @@
 """One model's errors on one set of rollouts, and what counts as too large."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ccf_agents.core.arrays import Array
+from ccf_agents.core.arrays import Array, thin
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.data.stacks import newest
 from ccf_agents.model.experience import Stretches
@@ -17,12 +18,21 @@ from ccf_agents.report.omissions import motion_left_out, rewards_missed
 from ccf_agents.report.prediction import Prediction, predict
 from ccf_agents.report.readings import Coverage, Readings, reads_poses
 from ccf_agents.report.residuals import Residuals, examine
-from ccf_agents.report.tracks import Tracks, cut, follow, known_at, whole
+from ccf_agents.report.tracks import (
+    ENOUGH_WINDOWS,
+    MOST_FRAMES,
+    Tracks,
+    cut,
+    follow,
+    known_at,
+    whole,
+)
 
 WORST_SHIFT = 0.05  # Of a latent's variance. Camera noise gives 0.005, a wrong order 0.3 or more.
 WORST_AVOIDABLE = 0.01  # Of the outputs' variance, at the horizon.
 LEAST_PATTERN = 0.1  # Of the one-step errors' mean square.
 LEAST_SKILL = 0.7  # The model's error over the best trivial predictor's, at most.
+BRIEF_STEPS = 4
 LEAST_EFFECT = 1.05  # The error without an input over the error with it, at least.
 
 
@@ -58,8 +68,19 @@ class Measures:
 
     @cached_property
     def everything(self) -> Tracks:
-        stretches = self.readings.coverage(whole(self.rollouts), self._known).stretches
-        return follow(self.readings, cut(stretches, self._known), self._known)
+        return follow(self.readings, cut(self._usable, self._known), self._known)
+
+    def quarters(self) -> Iterator[Tracks]:
+        """Of the data in its order, if it is long enough. Brief episodes have their windows too."""
+        steps = self._known + BRIEF_STEPS
+        windows = thin(self._usable.windows(steps, steps), MOST_FRAMES // steps)
+        if len(windows) >= 4 * ENOUGH_WINDOWS:
+            for part in np.array_split(windows, 4):
+                yield follow(self.readings, part, self._known)
+
+    @cached_property
+    def _usable(self) -> Stretches:
+        return self.readings.coverage(whole(self.rollouts), self._known).stretches
 
     @cached_property
     def _known(self) -> int:
