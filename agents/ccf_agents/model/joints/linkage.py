@@ -28,6 +28,7 @@ _SEARCH_STEPS = 1200  # In all windows together.
 _POLISH_STEPS = 10_000  # Likewise, and counted for each joint.
 _ROUNDS, _SETTLED, _CONVERGING = 5, 0.01, 0.15
 _BETTER, _MUCH_BETTER = 0.02, 0.1  # In a balance's cost: shares of the left-over accelerations.
+_CLOSE = 0.35  # Likewise.
 _PHASES = np.geomspace(1.0, 16.0, 9)  # Radians of a hill's sinusoid, over the range of its slide.
 _STIFFEST = 0.9  # The fastest decay rate, times a substep. Beyond 2, the integration diverges.
 _HOPELESS = 0.6  # Of the curvature, left unexplained by the rigid links.
@@ -36,32 +37,31 @@ _FREE_FORM = 2  # With at most so many joints, terms that rigid links lack are t
 
 def fit_linkage(begun: Machine, job: Job) -> tuple[Machine, Shooting]:
     """The joints in the units that suit their equations, and the fit."""
-    noise, steps = sensor_noise(begun), _window_steps(begun)
+    noise, steps, delay = sensor_noise(begun), _window_steps(begun), job.settings.delay
     job.journal.show("balancing the forces")
-    paths, tree, values = _start(begun, noise, job.settings.delay)
+    paths, trees = _start(begun, noise, delay)
     stretch = np.ptp(paths.positions, axis=0) / np.ptp(begun.outputs, axis=0)
-    delay = (
-        max(0, int(np.ceil(paths.lag - 0.5))) if job.settings.delay is None else job.settings.delay
+    delay = max(0, int(np.ceil(paths.lag - 0.5))) if delay is None else delay
+    begun = begun.but(
+        encoder=replace(begun.encoder, unit=begun.encoder.unit / stretch),
+        dynamics=replace(
+            begun.dynamics,
+            layout=replace(begun.dynamics.layout, delay=delay),
+            timing=np.full((1, 1), delay - paths.lag),
+            substeps=4,
+        ),
     )
-    mechanism = replace(
-        begun.dynamics.with_terms(coefficients(values)),
-        layout=replace(begun.dynamics.layout, delay=delay),
-        timing=np.full((1, 1), delay - paths.lag),
-        substeps=4,
-    )
-    begun = begun.but(encoder=replace(begun.encoder, unit=begun.encoder.unit / stretch))
     steps = max(2, min(steps, _reach(begun.data.training) - delay))
     job.journal.show(f"choosing terms on {steps} steps")
-    mechanism = _with_substeps(shooting(begun, mechanism, 2, 200))
-    elements, noise = tuple(values), noise * stretch
-    for length in min(steps, max(steps // 4, 4)), steps:
-        mechanism = (fit := _converged(begun, mechanism, elements, length)).mechanism
-    if unexplained(fit, noise).max() > _HOPELESS:
+    tree, fit = trees[0], _shot(begun, _first_values(paths, trees[0]), steps)
+    for other in trees[1:]:
+        rival = _shot(begun, _first_values(paths, other), steps)
+        if np.log(rival.unexplained / fit.unexplained).mean() < -_MUCH_BETTER:
+            tree, fit = other, rival
+    if unexplained(fit, noise * stretch).max() > _HOPELESS:
         return begun, fit
-    fit = choose_terms(fit, _library(tree))
-    most = _POLISH_STEPS // max(len(noise), 2)
-    fit = shooting(begun, _with_substeps(fit), steps, most, fit.elements)
-    return begun, fit.improved(4, 2e-3)
+    fit, most = choose_terms(fit, _library(tree)), _POLISH_STEPS // max(len(noise), 2)
+    return begun, shooting(begun, _with_substeps(fit), steps, most, fit.elements).improved(4, 2e-3)
 
 
 def sensor_noise(begun: Machine) -> Array:
@@ -78,6 +78,13 @@ def unexplained(fit: Shooting, noise: Array) -> Array:
     return np.asarray(
         np.sqrt(np.maximum(fit.typical_error**2 - noise**2, 0)) / curvature(fit.positions)
     )
+
+
+def _shot(begun: Machine, values: dict[Element, float], steps: int) -> Shooting:
+    """From those values, on short windows and then on long ones."""
+    first = shooting(begun, begun.dynamics.with_terms(coefficients(values)), 2, 200)
+    fit = _converged(begun, _with_substeps(first), tuple(values), min(steps, max(steps // 4, 4)))
+    return _converged(begun, fit.mechanism, fit.elements, steps)
 
 
 def _converged(begun: Machine, mechanism: Mechanism, elements: Group, steps: int) -> Shooting:
@@ -115,8 +122,13 @@ def _library(tree: Tree) -> Library:
 
 
 def _reach(stretches: Stretches) -> int:
-    """A length that half of all transitions' stretches have."""
-    return int(np.median(np.repeat(stretches.steps, stretches.steps)))
+    """A length that most transitions' stretches have; if that is short, that half of them have.
+
+    Brief falls under random inputs must not be left out for long runs under a controller, whose
+    inputs echo the sensor's noise and so make the plant seem more unstable than it is.
+    """
+    most, half = np.quantile(np.repeat(stretches.steps, stretches.steps), [0.2, 0.5])
+    return int(max(most, min(half, _STEPS[0])))
 
 
 def _window_steps(begun: Machine) -> int:
@@ -128,10 +140,11 @@ def _window_steps(begun: Machine) -> int:
     return lengths[-1]
 
 
-def _start(
-    begun: Machine, noise: Array, delay: int | None
-) -> tuple[Paths, Tree, dict[Element, float]]:
-    """The lag of the inputs, which link carries which, and hills: each by its best balance."""
+def _start(begun: Machine, noise: Array, delay: int | None) -> tuple[Paths, list[Tree]]:
+    """The lag of the inputs, which link carries which, and hills: each by its best balance.
+
+    Noise can favour a wrong tree by a little, so a close second is given too.
+    """
     training, layout = begun.data.training, begun.layout
     longest = min(_LONGEST_LAG, _reach(training) // 8) if delay is None else delay
     width = _width(begun, noise, _reach(training) - longest - 1)
@@ -141,11 +154,14 @@ def _start(
     inputs = begun.data.inputs - begun.dynamics.idle
     paths = Paths(begun.outputs, inputs, windows[:, 1 + longest : -1], layout.angles, delay or 0)
     tree = Tree.chain(tuple(layout.output_space.angles.tolist()), layout.inputs)
-    best = _balanced(paths, tree)
+    tried = {tree: _balanced(paths, tree)}
     for hinge in layout.angles[1:]:
         for other in tree.remounted(hinge):
-            if (trial := _balanced(paths, other)).cost < best.cost - _BETTER:
-                tree, best = other, trial
+            tried[other] = _balanced(paths, other)
+            tree = other if tried[other].cost < tried[tree].cost - _BETTER else tree
+    best = tried.pop(tree)
+    seconds = sorted(tried, key=lambda other: tried[other].cost)[:1]
+    seconds = [other for other in seconds if tried[other].cost < best.cost + _CLOSE]
     if best.cost < paths.balanced(tree.usual).cost - _MUCH_BETTER:
         for slide in np.flatnonzero(~layout.output_space.angles).tolist():
             paths, tree, best = _with_hill(paths, tree, best, slide)
@@ -155,17 +171,14 @@ def _start(
             if not (trial := _balanced(later, tree)).cost < best.cost - _BETTER:
                 break
             paths, best = later, trial
-    plain = best.cost > paths.balanced(tree.usual).cost - _MUCH_BETTER
-    return (
-        paths,
-        tree,
-        _fewest_motors(paths, tree.usual + ([] if plain else tree.occasional)).values,
-    )
+    return paths, [tree, *(replace(other, hilly=tree.hilly) for other in seconds)]
 
 
-def _fewest_motors(paths: Paths, groups: list[Group]) -> Balance:
+def _first_values(paths: Paths, tree: Tree) -> dict[Element, float]:
     """Over small swings, a motor on a free joint can pass for its coupling to a driven one."""
-    best = paths.balanced(groups)
+    groups, best = tree.usual, paths.balanced(tree.usual)
+    if (fuller := _balanced(paths, tree)).cost < best.cost - _MUCH_BETTER:
+        groups, best = tree.usual + tree.occasional, fuller
     gains = [group for group in groups if first_term(group).part == Part.GAIN]
     without = {gain: paths.balanced([g for g in groups if g != gain]).cost for gain in gains}
     for gain in sorted(gains, key=without.__getitem__):
@@ -173,7 +186,7 @@ def _fewest_motors(paths: Paths, groups: list[Group]) -> Balance:
             fewer = [group for group in groups if group != gain]
             if (trial := paths.balanced(fewer)).cost < best.cost + _BETTER:
                 groups, best = fewer, trial
-    return best
+    return best.values
 
 
 def _balanced(paths: Paths, tree: Tree) -> Balance:
