@@ -73,6 +73,9 @@ def _statistics(
 ) -> Statistics:
     """Before an episode an input was off, unless it works about an operating point."""
     layout, data = candidate.layout, candidate.data
+    centre = layout.space.mean(latents)
+    about = centre + layout.space.difference(latents, centre)
+    latents = np.where(about.var(0) < latents.var(0) / 2, about, latents)  # Swings about ±π.
     covariance, mean = np.atleast_2d(np.cov(latents.T)), latents.mean(0)
     operating = np.abs(data.input_origin) > data.input_unit
     before = np.where(operating, data.input_origin, np.clip(0, *rollouts.action_bounds))

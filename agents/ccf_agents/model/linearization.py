@@ -15,6 +15,7 @@ from ccf_agents.core.spaces import LatentSpace
 from ccf_agents.model.world_model import WorldModel
 
 _MOST_STARTS = 64
+_NEAR = 5.0  # Standard deviations of an angle.
 
 
 class Mode(NamedTuple):
@@ -89,7 +90,7 @@ def latent_spread(model: WorldModel) -> Array:
 def _rest(model: WorldModel, action: Array) -> Array:
     """The equilibrium nearest the typical latent, or that latent if there is none.
 
-    With angles there are several, and the most stable one is taken.
+    With angles there are several. The most stable is taken, of those near the data if any are.
     """
     dynamics, typical = model.planning_dynamics, model.sensor.prior_mean
     if isinstance(dynamics, LinearDynamics) and not (dynamics.offset.any() or action.any()):
@@ -97,10 +98,12 @@ def _rest(model: WorldModel, action: Array) -> Array:
     space, spread = latent_space(dynamics, model.angles, typical, action), latent_spread(model)
     found = [rest(dynamics, space, typical + turn, action, spread) for turn in _turns(space)]
 
-    def growth(latent: Array) -> float:
-        return float(np.abs(np.linalg.eigvals(dynamics.linearize(latent, action)[0])).max())
+    def rank(latent: Array) -> tuple[bool, float]:
+        far = (np.abs(space.difference(latent, typical)) > _NEAR * spread)[space.angles].any()
+        poles = np.linalg.eigvals(dynamics.linearize(latent, action)[0])
+        return bool(far), float(np.abs(poles).max())
 
-    return min((latent for latent in found if latent is not None), key=growth, default=typical)
+    return min((latent for latent in found if latent is not None), key=rank, default=typical)
 
 
 def _turns(space: LatentSpace) -> Array:

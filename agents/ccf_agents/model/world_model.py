@@ -15,9 +15,11 @@ from ccf_agents.core.levels import Levels
 from ccf_agents.data.arrays import as_numbers, as_observations, as_vectors, in_layout
 from ccf_agents.data.stacks import newest
 from ccf_agents.model.dynamics import Layout
+from ccf_agents.model.dynamics.mechanism import Mechanism
 from ccf_agents.model.encoders.rigid_parts import SkeletonEncoder
 from ccf_agents.model.files import read_model, write_model
 from ccf_agents.model.parts import Parts
+from ccf_agents.model.physics import Physics, physics
 from ccf_agents.model.provenance import Provenance
 from ccf_agents.model.quality import Quality
 from ccf_agents.model.skeleton.skeleton import Poses, Skeleton
@@ -66,6 +68,14 @@ class WorldModel:
         """The parts and joints that were found in the frames, if the model reads them so."""
         encoder = self._parts.encoder
         return encoder.skeleton if isinstance(encoder, SkeletonEncoder) else None
+
+    @property
+    def parameters(self) -> Physics | None:
+        """A mechanism's masses, inertias, gravity, damping and gains, by name. Otherwise None."""
+        parts = self._parts
+        if not isinstance(mechanism := parts.plant.dynamics, Mechanism):
+            return None
+        return physics(mechanism, parts.units, self.dt)
 
     @property
     def levels(self) -> Levels | None:

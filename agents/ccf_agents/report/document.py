@@ -68,6 +68,13 @@ def _poles(page: Page, report: "Report") -> None:
     page.text(tables.intervals(report.margins, report.trustworthy))
     with page.figure("Modes inside the unit circle decay.", height=2.8) as axes:
         plots.poles(axes[0, 0], model)
+    if (parameters := model.parameters) is not None:
+        page.heading("Parameters")
+        page.text(
+            "The terms of M(q) a + C(q, v) v + ∂V/∂q + D v = B(q) u, for joints q0, q1, ... in "
+            "order. Motion fixes only their ratios, so the strongest gain is taken as 1."
+        )
+        page.table(parameters.table())
 
 
 def _responses(page: Page, own: Measures) -> None:

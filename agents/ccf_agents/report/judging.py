@@ -86,6 +86,9 @@ class Report:
         say()
         show(tables.poles(self.measures.model, self.modes, self.margins))
         say(tables.intervals(self.margins, self.trustworthy), "dim")
+        if (parameters := self.measures.model.parameters) is not None:
+            say()
+            show(parameters.table())
 
     def save(self, path: PathLike, title: str = "Model report") -> None:
         """Write one self-contained HTML page, atomically, replacing any file at `path`."""

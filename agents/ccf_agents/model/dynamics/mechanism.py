@@ -21,6 +21,8 @@ class MechanismLayout(Layout):
 
     unwrapped: tuple[int, ...] = ()
     """Those of the angles whose signals count whole turns."""
+    stopped: tuple[int, ...] = ()
+    """Hinges that have a stop. They cannot go round, so they are not among the angles."""
     context: int = 0
     """How many of the last outputs are constant through an episode, as a target's place is."""
 

@@ -62,7 +62,8 @@ def with_stops(found: Machine, fit: Shooting, visits: int = 1) -> Machine:
     clear = replace(data, episodes=parts[0], training=parts[1], held_out=parts[2])
     layout = found.dynamics.layout
     angles = tuple(k for k in layout.angles if np.isinf([low[k], high[k]]).all())
-    dynamics = replace(found.dynamics, layout=replace(layout, angles=angles))
+    stopped = tuple(k for k in layout.angles if k not in angles)
+    dynamics = replace(found.dynamics, layout=replace(layout, angles=angles, stopped=stopped))
     return found.but(encoder=encoder, data=clear, dynamics=dynamics)
 
 

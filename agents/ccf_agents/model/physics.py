@@ -1,0 +1,128 @@
+"""A mechanism's coefficients by their names, in the user's units."""
+
+from math import factorial
+from typing import NamedTuple
+
+import numpy as np
+
+from ccf_agents.core.arrays import Array, Mask
+from ccf_agents.core.spaces import wrap
+from ccf_agents.model.dynamics.lagrangian import Function, Part, Shape, Term
+from ccf_agents.model.dynamics.mechanism import Mechanism
+from ccf_agents.model.units import Units
+from ccf_agents.terminal import Table, as_text
+
+_POWERS = "", "", "²", "³", "⁴"
+
+
+class Parameter(NamedTuple):
+    value: float
+    phase: float | None
+    """For a sinusoid, the argument at which it is largest, in radians."""
+    entry: str
+    """The entry of M, V, D or B that it adds to."""
+    factor: str
+    """The function of the positions that multiplies it there, if any."""
+
+
+class Physics(dict[str, Parameter]):
+    """The terms of M(q) a + C(q, v) v + ∂V/∂q + D v = B(q) u. `print` it for a table.
+
+    Motion fixes only their ratios. So they are scaled to a strongest gain of ±1: the unit of force
+    is what that input exerts. A body that no input drives has a first mass of 1.
+    """
+
+    def table(self) -> Table:
+        rows = [(name, f"{p.value:.4g}", p.entry, p.factor) for name, p in self.items()]
+        return Table(["parameter", "value", "in", "times"], rows)
+
+    def __str__(self) -> str:
+        return as_text(self.table())
+
+
+def physics(mechanism: Mechanism, units: Units, dt: float | None) -> Physics:
+    """Time is in seconds, or in steps if there is no `dt`."""
+    layout = mechanism.layout
+    origin, unit = units.origin[: layout.joints], units.unit[: layout.joints]
+    hinges = np.isin(np.arange(layout.joints), layout.angles + layout.stopped)
+    values = _converted(mechanism, unit, units.unit[layout.size :], dt or 1.0)
+    found = Physics()
+    for term in sorted(values, key=lambda term: (term.part, term.row != term.column)):
+        (shape, k), value, phase = term.function, values[term], None
+        if shape == Shape.SINE:
+            continue
+        if shape == Shape.COSINE:
+            amplitude = complex(
+                value, values.get(term._replace(function=Function(Shape.SINE, k)), 0)
+            )
+            value, phase = abs(amplitude), float(wrap(np.angle(amplitude) + k @ (origin / unit)))
+            factor = f"cos({_sum(k / unit)}{_less(phase)})"
+        else:
+            divisor = np.prod([factorial(n) for n in k]) if term.part == Part.POTENTIAL else 1
+            value *= float(divisor / np.prod(unit**k))
+            factor = " ".join(_offset(i, origin[i]) + _POWERS[n] for i, n in enumerate(k) if n)
+            factor += f" / {divisor}" * bool(divisor > 1)
+        entry = (
+            "V"
+            if term.part == Part.POTENTIAL
+            else f"{'MVDB'[term.part]}[{term.row}, {term.column}]"
+        )
+        name = _name(term, hinges)
+        namesakes = sum(other == name or other.startswith(f"{name} (") for other in found)
+        found[name + f" ({namesakes + 1})" * bool(namesakes)] = Parameter(
+            value, phase, entry, factor
+        )
+    return found
+
+
+def _converted(
+    mechanism: Mechanism, unit: Array, input_unit: Array, dt: float
+) -> dict[Term, float]:
+    """For the user's speeds, forces and inputs. The functions still take fitting's positions."""
+    values = {}
+    for term, value in zip(mechanism.terms, mechanism.coefficients[0], strict=True):
+        part, row, column, _ = term
+        if part == Part.GAIN:
+            value /= unit[row] * input_unit[column]
+        elif part != Part.POTENTIAL:
+            value *= dt ** (2 if part == Part.INERTIA else 1) / (unit[row] * unit[column])
+        values[term] = float(value)
+    bodies = mechanism.bodies(*Part)
+    for body in set(bodies):
+        own = [term for term in values if bodies[term.joints[0]] == body]
+        gains = [abs(values[t]) for t in own if t.part == Part.GAIN and not any(t.function.k)]
+        scale = max(gains, default=0.0) or values[own[0]]
+        values |= {term: values[term] / scale for term in own}
+    return values
+
+
+def _name(term: Term, hinges: Mask) -> str:
+    part, row, column, (shape, k) = term
+    joints = " ".join(f"q{i}" for i, n in enumerate(k) if n)
+    if part == Part.POTENTIAL:
+        if shape != Shape.POWER:
+            return f"{'gravity' if hinges[term.joints].all() else 'hill'} {joints}"
+        return f"{('load', 'spring', 'stiffening')[min(sum(k), 3) - 1]} {joints}"
+    if part == Part.GAIN:
+        name = f"gain q{row} u{column}"
+    elif part == Part.DAMPING:
+        name = f"damping q{row}" + f" q{column}" * (row != column)
+    elif row == column:
+        name = f"{'inertia' if hinges[row] else 'mass'} q{row}"
+    else:
+        name = f"coupling q{row} q{column}"
+    return name + f" by {joints}" * bool(joints)
+
+
+def _sum(weights: Array) -> str:
+    terms = [f"{weight:+.4g} q{i}" for i, weight in enumerate(weights) if weight]
+    text = " ".join(terms).replace("+1 ", "+").replace("-1 ", "-")
+    return text.replace(" +", " + ").replace(" -", " - ").removeprefix("+")
+
+
+def _offset(joint: int, origin: float) -> str:
+    return f"(q{joint}{_less(origin)})" if origin else f"q{joint}"
+
+
+def _less(value: float) -> str:
+    return f" {'+' if value < 0 else '-'} {abs(value):.4g}"
