@@ -66,7 +66,7 @@ def predict(tracks: Tracks) -> Prediction:
 
     def score(predicted: Array) -> Array:
         squares = np.square(space.difference(predicted, targets) / spread)
-        return _trimmed_mean(squares[..., :moving].mean((1, 3)))
+        return _trimmed_mean(squares[..., :moving].mean((1, 3)), is_mechanism(tracks.model))
 
     trivial = {"the mean": score(centre), "the last value": score(now)}
     if first:
@@ -147,9 +147,12 @@ def _example(tracks: Tracks, first: int, most_steps: int) -> tuple[Array, Array,
     return seen[median], seen[median, first + 1 :] + errors[median], frames
 
 
-def _trimmed_mean(squares: Array) -> Array:
+def _trimmed_mean(squares: Array, knocks: bool) -> Array:
     """Over the first axis, with the worst tenth counted as the next worst is.
 
-    One window that strays where the model was never trained should not decide a verdict.
+    One window that strays where the model was never trained should not decide a verdict. A
+    mechanism `knocks` against stops, at times too seldom to find them, so there it is a fifth, and
+    at least one of three.
     """
-    return np.asarray(np.minimum(squares, np.quantile(squares, 0.9, 0, method="higher")).mean(0))
+    spared = -(-len(squares) // 5) if knocks and len(squares) > 2 else (len(squares) - 1) // 10
+    return np.asarray(np.minimum(squares, np.sort(squares, axis=0)[-1 - spared]).mean(0))

@@ -15,6 +15,8 @@ from ccf_agents.report.readings import moving_outputs, reads_poses
 from ccf_agents.report.uncertainty import Margin
 from ccf_agents.terminal import Table
 
+FREE = 1e-7  # A pole this near 1 is that of a free slide or a constant.
+
 
 def percent(share: float) -> str:
     """Two significant digits: "43%", "0.0016%"."""
@@ -85,7 +87,10 @@ def poles(
         frequency, damping = margin or (None, None)
         row = [pole, f"{abs(mode.pole):.4f}", _within(mode.frequency, frequency)]
         row += [f"{mode.frequency / (2 * pi):.4g}"] * bool(model.dt)
-        rows.append([*row, _within(mode.damping, damping)])
+        row.append(_within(mode.damping, damping))
+        if abs(mode.pole - 1) < FREE:  # Its frequency and damping would be rounding errors.
+            row[2:] = ["0"] * (len(row) - 3) + ["none"]
+        rows.append(row)
     return Table([*header, "damping ratio"], rows)
 
 
