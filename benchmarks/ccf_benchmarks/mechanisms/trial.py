@@ -15,6 +15,7 @@ from ccf_agents import MPCAgent
 from ccf_agents.data.step_length import step_seconds
 from ccf_agents.films import write_film
 from ccf_agents.learning.result import Learned
+from ccf_agents.report.overlay import overlay
 from ccf_agents.storage import atomic_write
 from ccf_benchmarks.learning.timing import learn_from_env
 from ccf_benchmarks.ledger import Scores
@@ -115,8 +116,6 @@ def _keep(learned: Learned, stem: Path) -> None:
 
 def _film(learned: Learned, frames: list[NDArray[Any]], dt: float | None, stem: Path) -> None:
     if (skeleton := learned.model.skeleton) is not None:
-        from ccf_agents.report.overlay import overlay
-
         drawings = map(skeleton.drawing, learned.model.encode(frames))
         frames = list(map(overlay, frames, drawings))
     write_film(Path(f"{stem}.gif"), frames, 1 / dt if dt else _FILM_FPS)
