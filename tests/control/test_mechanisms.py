@@ -131,6 +131,14 @@ def test_an_acrobot_is_swung_up_caught_and_held():
     assert set(rig.statuses) == {"ok"}
 
 
+def test_a_reward_for_a_pose_that_cannot_be_held_is_earned_in_passing():
+    def raised(latent, action):
+        return -np.exp(100 * (np.cos(latent[..., 0] - 0.5) - 1))
+
+    rig = Rig("Arm", [-np.pi / 2, 0, 0, 0], links=1, gravity=9.81, torque=0.15, damping=0.002)
+    assert raised(rig.run(MPCAgent(rig.model, raised), 130), None).min() < -0.8
+
+
 def test_a_goal_is_swung_up_to_within_a_rate_limit():
     rig = Rig("CartPole", HANGING)
     agent = MPCAgent(rig.model, rate_limit=0.4)

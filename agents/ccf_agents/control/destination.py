@@ -20,6 +20,7 @@ _REACH = 3.0  # In spreads: how far out rests are sought along a line.
 _KEPT, _TRIED = 8, 24  # Rests that are refined, and the neighbours of each in a round.
 _RADII = 0.1, 0.04, 0.015, 0.005  # Of those rounds, in spreads.
 _ADRIFT = 1e-3  # Of a speed's spread, in a step.
+_WORTHWHILE = 0.2  # Of the gain at the best of all points, which a rest must offer.
 _AS_GOOD = 0.05  # Of the gain. Of rests whose costs differ by less, the nearest is taken.
 _FIRMNESS = 1.0  # The least weight of an error of one spread at the rest, in typical steps' costs.
 _TRUSTED_STEPS = 3.0
@@ -93,7 +94,22 @@ class Survey:
             )
         self._rests = rests[still] if still.any() else self._typical
 
-    def cheapest_rest(self, cost: PointCost, latent: Array) -> Array:
+    def best_point(self, cost: PointCost, latent: Array) -> Array:
+        """The cheapest rest, unless the reward is for a motion or a pose that cannot be held."""
+        rest, usual = self._cheapest_rest(cost, latent), cost(self._typical)
+        rng, spread = np.random.default_rng(self._seed), self._problem.spread
+        best, least = self._typical[usual.argmin()], usual.min()
+        if (at_rest := cost(rest[None])[0]) <= least:
+            return rest
+        for radius in _RADII:
+            points = best + 3 * radius * spread * rng.normal(size=(_KEPT * _TRIED, len(best)))
+            points[:, self._free] = np.clip(points[:, self._free], *self._box)
+            if (costs := np.nan_to_num(cost(points), nan=np.inf)).min() < least:
+                best, least = points[costs.argmin()], costs.min()
+        worthwhile = usual.mean() - at_rest >= _WORTHWHILE * (usual.mean() - least)
+        return np.asarray(rest if worthwhile else best)
+
+    def _cheapest_rest(self, cost: PointCost, latent: Array) -> Array:
         """The best few of all rests, each refined by a shrinking random search among its like."""
         problem, rng = self._problem, np.random.default_rng(self._seed)
         best = self._rests[np.argsort(cost(self._rests))[:_KEPT]]

@@ -81,7 +81,7 @@ class MechanismPlanner:
 
     def _destination(self, latent: Array, context: Array, goal: Array | None) -> Destination:
         cost = self._given(context, goal)
-        point = self._survey.cheapest_rest(cost, latent) if goal is None else goal[self._moving]
+        point = self._survey.best_point(cost, latent) if goal is None else goal[self._moving]
         return self._survey.destination(cost, point)
 
     def _given(self, context: Array, centres: Array | None) -> PointCost:
