@@ -75,6 +75,8 @@ def test_the_page_draws_the_prediction_on_the_real_motion(model, fresh, tmp_path
     judge(model, fresh).save(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert str(model.skeleton) in page
+    assert "q0 is hinge 1" in page
+    assert f"{model.parameters['gravity q0'].value:.4g}" in page
     assert "typical error of one reading" in page
     (film,) = re.findall(r"image/gif;base64,([^\"]+)", page)
     frames = iio.imread(base64.b64decode(film), extension=".gif")[..., :3].astype(int)

@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report import plots, tables
 from ccf_agents.report.measures import Measures
 from ccf_agents.report.page import Page
-from ccf_agents.report.readings import reads_poses
+from ccf_agents.report.readings import moving_outputs, reads_poses
 from ccf_agents.report.skeleton import add_skeleton
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ def compose(report: "Report", title: str) -> Page:
     for headline, paragraphs in report.verdict():
         page.notice(headline, paragraphs, "good" if report.trustworthy else "bad")
     add_skeleton(page, own)
+    _parameters(page, own.model)
     if report.choices is not None:
         page.heading("Why this model")
         page.text(" ".join(report.choices.reasons))
@@ -30,6 +32,22 @@ def compose(report: "Report", title: str) -> Page:
     _loop(page, report)
     _orders(page, report)
     return page
+
+
+def _parameters(page: Page, model: WorldModel) -> None:
+    if (parameters := model.parameters) is None:
+        return
+    joints = tables.output_names(model)[: moving_outputs(model)]
+    names = [f"q{i} is {name}" for i, name in enumerate(joints)]
+    names += [f"u{i} is {name}" for i, name in enumerate(tables.input_names(model))]
+    lines = "pixels" if reads_poses(model) else "their signals' units"
+    page.heading("Parameters")
+    page.text(
+        f"The terms of M(q) a + C(q, v) v + ∂V/∂q + D v = B(q) u, where {', '.join(names)}. Angles "
+        f"are in radians, lines in {lines}, and time in {'seconds' if model.dt else 'steps'}. "
+        "Motion fixes only the terms' ratios, so the strongest gain is set to ±1."
+    )
+    page.table(parameters.table())
 
 
 def _prediction(page: Page, own: Measures) -> None:
@@ -68,13 +86,6 @@ def _poles(page: Page, report: "Report") -> None:
     page.text(tables.intervals(report.margins, report.trustworthy))
     with page.figure("Modes inside the unit circle decay.", height=2.8) as axes:
         plots.poles(axes[0, 0], model)
-    if (parameters := model.parameters) is not None:
-        page.heading("Parameters")
-        page.text(
-            "The terms of M(q) a + C(q, v) v + ∂V/∂q + D v = B(q) u, for joints q0, q1, ... in "
-            "order. Motion fixes only their ratios, so the strongest gain is taken as 1."
-        )
-        page.table(parameters.table())
 
 
 def _responses(page: Page, own: Measures) -> None:

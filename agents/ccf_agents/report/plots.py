@@ -8,7 +8,7 @@ from ccf_agents.model.linearization import linearize
 from ccf_agents.model.world_model import WorldModel
 from ccf_agents.report.page import COLOURS, GREY, INK, literal
 from ccf_agents.report.prediction import Prediction
-from ccf_agents.report.readings import moving_outputs, reads_poses
+from ccf_agents.report.readings import hinges, moving_outputs, reads_poses
 from ccf_agents.report.residuals import Residuals
 from ccf_agents.report.responses import frequency_response, step_response
 from ccf_agents.report.tables import input_names, output_names
@@ -37,15 +37,15 @@ def errors(axes: Any, prediction: Prediction) -> None:
 
 def free_run(axes: Any, model: WorldModel, prediction: Prediction) -> None:
     times, shown, lines = np.arange(len(prediction.seen)), shown_outputs(model), []
-    hinges = model.sensor.space.angles
+    angles = hinges(model)
     turning = axes  # Beside pixels, radians would look flat.
-    if reads_poses(model) and 0 < hinges[shown].sum() < len(shown):
+    if reads_poses(model) and 0 < angles[shown].sum() < len(shown):
         turning = axes.twinx()
         turning.grid(False)
         turning.set(ylabel="radians")
         axes.set(ylabel="pixels")
     for output, colour in zip(shown, COLOURS, strict=False):
-        free, own = prediction.free_run[:, output], turning if hinges[output] else axes
+        free, own = prediction.free_run[:, output], turning if angles[output] else axes
         own.plot(times, prediction.seen[:, output], "o", color=colour, markersize=4, mfc="none")
         lines += own.plot(times[-len(free) :], free, "x" if len(free) == 1 else "-", color=colour)
     axes.set(xlabel="step", title="A typical free run (lines) and what was seen (rings)")

@@ -39,6 +39,13 @@ def reads_poses(model: WorldModel) -> bool:
     return model.skeleton is not None
 
 
+def hinges(model: WorldModel) -> Mask:
+    """Which outputs are angles, with a stop or without."""
+    layout = parts_of(model).plant.dynamics.layout
+    stopped = layout.stopped if isinstance(layout, MechanismLayout) else ()
+    return model.sensor.space.angles | np.isin(np.arange(layout.outputs), stopped)
+
+
 def moving_outputs(model: WorldModel) -> int:
     """How many of the outputs are predicted. The rest are context, such as a target's place."""
     layout = parts_of(model).plant.dynamics.layout

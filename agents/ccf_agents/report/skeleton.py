@@ -10,7 +10,7 @@ from ccf_agents.report import tables
 from ccf_agents.report.measures import Measures
 from ccf_agents.report.overlay import PREDICTED, enlarged, overlay
 from ccf_agents.report.page import Page, Table
-from ccf_agents.report.readings import moving_outputs
+from ccf_agents.report.readings import hinges, moving_outputs
 
 STILLS = 4
 SAMPLED_FRAMES = 100
@@ -51,7 +51,7 @@ def _certainty(own: Measures) -> Table:
     model, frames = own.model, own.rollouts.observations
     poses, rows = model.poses(frames[thin(np.arange(len(frames)), SAMPLED_FRAMES)]), []
     for k, name in enumerate(tables.output_names(model)):
-        seen, unit = np.isfinite(poses.values[:, k]), "rad" if model.angles[k] else "pixels"
+        seen, unit = np.isfinite(poses.values[:, k]), "rad" if hinges(model)[k] else "pixels"
         error = f"{np.median(poses.errors[seen, k]):.2g} {unit}" if seen.any() else ""
         rows.append([name, error, f"{seen.mean():.0%}"])
     return Table(["coordinate", "typical error of one reading", "frames that show it"], rows)
