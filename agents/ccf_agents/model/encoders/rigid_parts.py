@@ -42,7 +42,9 @@ class SkeletonEncoder(Encoder):
     @property
     def limits(self) -> Array:
         """The joints' stops, or the picture's edges where those come first."""
-        return np.clip(self.joints.limits, *self.read(self.view))
+        with np.errstate(invalid="ignore"):  # A hinge has no edge, which reads as NaN if it wraps.
+            low, high = self.read(self.view)
+        return np.fmin(np.fmax(self.joints.limits, low), high)
 
     @property
     def unpainted(self) -> float:
