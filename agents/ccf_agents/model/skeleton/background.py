@@ -64,7 +64,10 @@ def _scene(observations: NDArray[Any], pooling: int) -> Scene:
     best = leaving[seen].min(0)
     suspect = (leaving[usual] > _SUSPECT) & (best < leaving[usual] / 3)
     steady = leaving[seen[:, suspect]] <= 1.5 * best[suspect]
-    median[suspect] = _median(pictures[:, suspect], steady)
+    other, around = _median(pictures[:, suspect], steady), _filled(median, suspect)[suspect]
+    # A shadow may have a colour that is steady elsewhere, but it is less like what lies around.
+    likelier = _sizes(other - around) < _sizes(median[suspect] - around)
+    median[suspect] = np.where(likelier[:, None], other, median[suspect])
     unknown = np.where(suspect, best, leaving[usual]) > _MOVING
     return Scene(_filled(median, unknown) / np.float32(unit), unit, np.zeros(4), pooling)
 

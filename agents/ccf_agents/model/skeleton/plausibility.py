@@ -9,10 +9,11 @@ from ccf_agents.core.arrays import Mask
 from ccf_agents.model.skeleton.fitting import Fit
 from ccf_agents.model.skeleton.proposals import TOUCHING
 from ccf_agents.model.skeleton.scene import projected
-from ccf_agents.model.skeleton.tree import COLOUR, WORLD, Joint, distances, into_frame
+from ccf_agents.model.skeleton.tree import COLOUR, SIZE, WORLD, Joint, distances, into_frame
 
 _ARC = 0.15  # A far pivot needs this circular variance; over less, an arc is as good as a line.
 _PLAY = 0.3  # Of its distance from a pivot: so far a camera not yet known may seem to move a thing.
+_SPOT = 2.2  # Half a length, in pixels, below which a box has no direction.
 _PALE = 1.8  # The contrast of a reflection, at most, in units of the scene.
 _SAME_HUE = 0.97  # The cosine between a shadow's colour and that of the ground.
 _FLEETING = (
@@ -48,8 +49,10 @@ def is_phantom(fit: Fit, part: int) -> bool:
 
 
 def rides(fit: Fit, part: int) -> bool:
-    """Whether it shifts, but hardly from its place on another part, whose shape it then is."""
+    """Whether it is a piece of another part's shape: a spot on it, or hardly shifting on it."""
     tree = fit.tree
+    if tree.joints[part] == Joint.HINGE and tree.parents[part] != WORLD:
+        return bool(tree.geometry[part, SIZE].max() < _SPOT)
     carriers = np.flatnonzero((tree.joints != Joint.WELD) & ~tree.branch(part))
     if tree.joints[part] != Joint.SHIFT or tree.branch(part).sum() > tree.body(part).sum():
         return False

@@ -9,13 +9,14 @@ from math import cos, pi, sin, sqrt
 import numpy as np
 
 from ccf_agents.core.arrays import Array, Index
-from ccf_agents.model.skeleton.painting import SHAPE, compare, compiled, evidence, sampled
+from ccf_agents.model.skeleton.painting import EMPTY, SHAPE, compare, compiled, evidence, sampled
 from ccf_agents.model.skeleton.scene import Pictures
 
 _HINGE, _SHIFT = 1, 2
 _BEAM, _BRANCHES, _REFINED = 6, 3, 3
 _CLOSE = 0.75  # A pose with this share of the best one's evidence is refined too.
 _OUTSIDE = -1e3
+_PLACES = 1500  # Pixels at which a part is tried, at most.
 _PLACED = 0.15  # The worth of a pixel that another part has taken.
 
 Known = tuple[Index, Index, Array, Index]
@@ -87,7 +88,7 @@ def _options(tree: Known, scene: Seen, values: Pictures, pose: Array, k: int) ->
     count = 1
     if joints[k] == _HINGE:
         count = int(7 * (abs(geometry[k, 3]) + boxes[k, 3]) / sqrt(max(boxes[k, 4], 1.0))) + 12
-    found = np.zeros((values.size + 1 if joints[k] == _SHIFT else count, 5))
+    found = np.zeros((_PLACES if joints[k] == _SHIFT else count, 5))
     found[0, 2], found[0, 3] = boxes[k, 0], boxes[k, 1]
     if joints[k] == _HINGE:
         for n in range(count):
@@ -97,10 +98,10 @@ def _options(tree: Known, scene: Seen, values: Pictures, pose: Array, k: int) ->
             found[n, 3] = frames[k, 1] + s * geometry[k, 3] + c * geometry[k, 4]
     elif joints[k] == _SHIFT:
         c, s = cos(frames[parents[k], 2]), sin(frames[parents[k], 2])
-        found[0, :4] = _OUTSIDE
+        found[0, :4], least = _OUTSIDE, min(0.1, values.max() - 0.02)
         for i in range(values.shape[0]):
             for j in range(values.shape[1]):
-                if values[i, j] > 0.1:
+                if values[i, j] > least and count < _PLACES:
                     dx, dy = plane[i, j, 0] - boxes[k, 0], plane[i, j, 1] - boxes[k, 1]
                     found[count, 0], found[count, 1] = c * dx + s * dy, c * dy - s * dx
                     found[count, 2], found[count, 3] = plane[i, j, 0], plane[i, j, 1]
@@ -110,22 +111,27 @@ def _options(tree: Known, scene: Seen, values: Pictures, pose: Array, k: int) ->
         found[n, 4] = _worth(values, view, boxes, turns, k, found[n, 2], found[n, 3], turn)
         found[n, 2] += boxes[k, 3] * cos(turn) / 2
         found[n, 3] += boxes[k, 3] * sin(turn) / 2
+    if joints[k] == _SHIFT:  # Out of the picture is no better than over bare background.
+        found[0, 4] = -2 * EMPTY * boxes[k, 3] * boxes[k, 4]
     return found[:count]
 
 
 @compiled
 def _search(tree: Known, scene: Seen, picture: Pictures) -> tuple[Array, Array]:
     """The best poses and their worth, best first."""
-    parents, _, geometry, _ = tree
+    parents, joints, geometry, _ = tree
     poses, worths = np.zeros((1, len(parents), 2)), np.zeros(1)
     for k in range(len(parents)):
         values = evidence(picture, scene[0], scene[0], geometry[k, SHAPE + 2 :])
         apart = max(1.5, min(geometry[k, 5], geometry[k, 6]))
-        grown = np.zeros((len(poses) * _BRANCHES, len(parents), 2))
+        branches, beam = _BRANCHES, _BEAM
+        if joints[k] == _SHIFT and (parents == k).any():  # It may look like a piece of its child.
+            branches = beam = 2 * _BEAM
+        grown = np.zeros((len(poses) * branches, len(parents), 2))
         totals = np.full(len(grown), -np.inf)
         for n in range(len(poses)):
             options = _options(tree, scene, values, poses[n], k)
-            for slot in range(n * _BRANCHES, (n + 1) * _BRANCHES):
+            for slot in range(n * branches, (n + 1) * branches):
                 best = np.argmax(options[:, 4])
                 for m in range(k):
                     grown[slot, m, 0], grown[slot, m, 1] = poses[n, m, 0], poses[n, m, 1]
@@ -138,7 +144,7 @@ def _search(tree: Known, scene: Seen, picture: Pictures) -> tuple[Array, Array]:
                 for m in range(len(options)):
                     if (options[m, 2] - x) ** 2 + (options[m, 3] - y) ** 2 < apart**2:
                         options[m, 4] = -np.inf
-        kept = min(_BEAM, int(np.isfinite(totals).sum()))
+        kept = min(beam, int(np.isfinite(totals).sum()))
         poses, worths = np.zeros((kept, len(parents), 2)), np.zeros(kept)
         for n in range(kept):
             best = np.argmax(totals)
