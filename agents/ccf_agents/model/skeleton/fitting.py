@@ -123,6 +123,9 @@ class Fit:
         joints, free = self.tree.joints, np.ones(self.tree.geometry.shape, bool)
         free[joints == Joint.SHIFT, ANCHOR] = free[joints == Joint.HINGE, TILT] = False
         free[joints != Joint.HINGE, CENTRE] = False
+        # A free body turns about its middle, and hides the disc by which it is found.
+        bodies = self.tree.free_bodies
+        free[bodies, ANCHOR] = free[bodies, CENTRE] = free[self.tree.parents[bodies]] = False
         return free
 
     def _step(self) -> tuple[Array, Array]:
@@ -135,7 +138,7 @@ class Fit:
         H += (1e-3 * np.einsum("tii->ti", H) + 0.1)[..., None] * np.eye(H.shape[-1])
         H[:, -4:, -4:] += self.head_on * np.eye(4)
         g[:, -4:, 0] -= self.head_on * scene.camera
-        rounding = self.tree.geometry[:, ROUNDING]
+        rounding = self.tree.geometry[self._free[:, ROUNDING], ROUNDING]
         at = own + np.flatnonzero(np.nonzero(self._free)[1] == ROUNDING)
         pushed = g[:, at, 0].sum(0)
         stuck = at[((rounding == 0) & (pushed < 0)) | ((rounding == 1) & (pushed > 0))]

@@ -55,6 +55,12 @@ class Tree(Parameters):
         """(parts, 2): the entries of a pose that are coordinates."""
         return np.asarray(np.arange(2) < self.joints[:, None])
 
+    @property
+    def free_bodies(self) -> Mask:
+        """The hinges that `freed` has put at the very middle of themselves and of a shift."""
+        placed = self.geometry[:, ANCHOR].any(1) | self.geometry[:, CENTRE].any(1)
+        return np.asarray((self.joints == Joint.HINGE) & (self.parents != WORLD) & ~placed)
+
     def with_part(self, parent: int, joint: Joint, geometry: Array) -> Self:
         """It comes last, and lies in front."""
         return replace(
