@@ -21,6 +21,7 @@ _KEPT, _TRIED = 8, 24  # Rests that are refined, and the neighbours of each in a
 _RADII = 0.1, 0.04, 0.015, 0.005  # Of those rounds, in spreads.
 _ADRIFT = 1e-3  # Of a speed's spread, in a step.
 _WORTHWHILE = 0.2  # Of the gain at the best of all points, which a rest must offer.
+_KNOWN = 1.8  # In spreads: the ends of a range that was covered evenly.
 _AS_GOOD = 0.05  # Of the gain. Of rests whose costs differ by less, the nearest is taken.
 _FIRMNESS = 1.0  # The least weight of an error of one spread at the rest, in typical steps' costs.
 _TRUSTED_STEPS = 3.0
@@ -125,6 +126,12 @@ class Survey:
         good = costs <= costs.min() + _AS_GOOD * abs(cost(self._typical).mean() - costs.min())
         away = problem.space.difference(best[:, : problem.size], latent)
         distances = np.square(away / problem.spread[: problem.size]).sum(axis=1)
+        lines = np.flatnonzero(~problem.space.angles[: self._mechanics.joints])
+        known = (np.abs(best[:, lines] - problem.mean[lines]) < _KNOWN * problem.spread[lines]).all(
+            1
+        )
+        if (good & known).any():  # A stop that was not found may bar the way to the others.
+            good &= known
         return np.asarray(best[np.where(good, distances, np.inf).argmin()])
 
     def destination(self, cost: PointCost, point: Array) -> Destination:
