@@ -18,6 +18,10 @@ from ccf_agents import (
     learn,
 )
 from ccf_agents.cli import main
+from ccf_agents.core.levels import Levels
+from ccf_agents.core.spaces import LatentSpace
+from ccf_agents.learning.random_inputs import Doublets
+from ccf_agents.model.levels import revised
 from ccf_benchmarks import IdleAgent, episode_costs
 
 FORCES = [[0.0], [1.0], [-1.0], [0.4]]
@@ -55,6 +59,18 @@ def test_they_are_found_in_pictures():
     model = fit(rollouts, order=2, settings=FitSettings(max_steps=0))
     assert model.levels.values.shape == (4, 1)
     assert misfit(model.levels, FORCES) < 0.05
+
+
+@pytest.mark.parametrize("torques", [(0, 1, 2), (1, 2, 0)])
+def test_they_are_found_on_an_acrobot_that_held_actions_spin(torques):
+    env = TransformAction(gym.make("Acrobot-v1"), torques.__getitem__, gym.spaces.Discrete(3))
+    pushes = Doublets((np.array([-0.5]), np.array([2.5])), 10, seed=0)
+    rollouts = collect(env, 2000, 100, policy=pushes, dither=0.1, episode_steps=200)
+    cosines, sines = rollouts.observations[:, [0, 2]], rollouts.observations[:, [1, 3]]
+    angles, space = np.arctan2(sines, cosines), LatentSpace(np.ones(2, bool))
+    levels = revised(Levels.in_order(0, 3), rollouts, angles, space)
+    assert levels.values.shape == (3, 1)
+    assert misfit(levels, np.array(torques)) < 1e-9
 
 
 def test_actions_that_push_in_two_directions_become_two_inputs():

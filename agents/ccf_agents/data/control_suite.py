@@ -62,7 +62,7 @@ class SuiteEnv(gym.Env[Floats, Any]):
         truncated = bool(outcome.last()) and not terminated
         return _signals(outcome), float(outcome.reward or 0), terminated, truncated, {}
 
-    def render(self) -> NDArray[np.uint8]:  # type: ignore[override]
+    def render(self) -> NDArray[np.uint8]:
         if self._camera is None:
             self._camera = MujocoCamera(self.physics.model.ptr, self._size, self._camera_id)
         return self._camera.render(self.physics.data.ptr)

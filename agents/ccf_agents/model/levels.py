@@ -7,11 +7,13 @@ action's effect at each frame. The levels are the principal components of those 
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.stats import rankdata
 
-from ccf_agents.core.arrays import Array, Index, thin
+from ccf_agents.core.arrays import Array, thin
 from ccf_agents.core.levels import Levels
 from ccf_agents.core.regression import random_features, ridge, standard, unexplained
+from ccf_agents.core.spaces import LatentSpace
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.experience import Stretches
 
@@ -21,6 +23,8 @@ _PAST, _AHEAD = 3, 2  # Frames before an action, and steps in which its effect i
 _COMPONENTS, _SAMPLE = 12, 256  # Of pictures and of many signals, and the frames that give them.
 _GAINS = 24  # Features of which G is a sum.
 _SLIGHT = 0.2  # An effect of this share of the strongest is no input of its own.
+_CLEAR = 2.0  # Levels are changed for an effect whose square is so many times its error's.
+_JUMP = 10.0  # In usual moves.
 _SAME = 0.1  # Levels that differ by this share of their spread are taken to be the same.
 
 
@@ -52,53 +56,66 @@ def first_levels(rollouts: Rollouts) -> Levels:
     return revised(in_order, rollouts, _components(rollouts))
 
 
-def revised(levels: Levels, rollouts: Rollouts, signals: Array) -> Levels:
-    """`levels` itself, unless `signals`, of each frame, show others."""
+def revised(
+    levels: Levels, rollouts: Rollouts, signals: Array, space: LatentSpace | None = None
+) -> Levels:
+    """`levels` itself, unless `signals`, of each frame and in `space`, clearly show others."""
     count, lengths = len(levels.values), rollouts.lengths
+    space = space or LatentSpace.lines(signals.shape[1])
     windows = Stretches(np.cumsum(lengths + 1) - lengths - 1, lengths).windows(_PAST - 1 + _AHEAD)
-    windows = thin(windows[np.isfinite(signals).all(1)[windows].all(1)], _MOST_STEPS)
-    if count <= 2 or len(windows) < 20 * count:
+    windows = thin(windows[np.isfinite(signals[windows]).all(axis=(1, 2))], _MOST_STEPS)
+    if count <= 2 or len(windows) < 40 * count:
         return levels
-    taken = np.insert(rollouts.actions[:, 0] - levels.first, np.cumsum(lengths), 0)
-    signal, noise = _products(signals[windows], taken[windows[:, :-1]], count)
+    taken = np.insert(rollouts.actions[:, 0], np.cumsum(lengths), levels.first)
+    chosen = np.eye(count)[taken[windows[:, :-1]].astype(np.int64) - levels.first]
+    moves = space.difference(signals[windows[:, 1:]], signals[windows[:, :-1]])
+    signal, noise = _products(space.features(signals[windows[:, _PAST - 1]]), moves, chosen)
     squares, directions = (each[..., ::-1] for each in np.linalg.eigh(signal))
-    clear = squares > np.maximum(
-        _SLIGHT**2 * squares[0], np.vecdot(directions.T @ noise, directions.T)
-    )
-    found = directions[:, : np.argmin(np.append(clear[:-1], False))]
-    if not found.size or _alike(found, levels.values):
+
+    def shows(direction: Array, share: float, errors: float = 1.0) -> bool:
+        doubt = errors * direction @ noise @ direction
+        return bool(direction @ signal @ direction > max(share**2 * squares[0], doubt))
+
+    rank = [*(shows(each, _SLIGHT) for each in directions.T[:-1]), False].index(False)
+    unknown = null_space(np.vstack([levels.values.T, np.ones(count)]))
+    unknown = unknown @ np.linalg.eigh(unknown.T @ signal @ unknown)[1]
+    missed = any(shows(each, _SAME, _CLEAR) for each in unknown.T)
+    if not rank or not (missed or rank < levels.values.shape[1]):
         return levels
-    if found.shape[1] == 1 and _alike(found, evenly := rankdata(found, axis=0)):
-        found = evenly
+    found = directions[:, :rank]
+    evenly = rankdata(found[:, 0])
+    if rank == 1 and np.corrcoef(found[:, 0], evenly)[0, 1] ** 2 > 1 - _SAME**2:
+        found = evenly[:, None]
     found = found * np.where(found[-1] < found[0], -1, 1)
-    return Levels(levels.first, 2 * (found - found.min(0)) / np.ptp(found, axis=0) - 1)
+    found = 2 * (found - found.min(0)) / np.ptp(found, axis=0) - 1
+    return levels if np.array_equal(found, levels.values) else Levels(levels.first, found)
 
 
-def _products(signals: Array, taken: Index, count: int) -> tuple[Array, Array]:
+def _products(pose: Array, moves: Array, chosen: Array) -> tuple[Array, Array]:
     """The mean products of the actions' effects with each other, and those of their errors.
 
     Each half of the windows gives an estimate of its own, so that noise cancels in the product.
     """
-    moves = np.diff(signals, axis=1)
-    usual = np.quantile(np.abs(moves), 0.9, axis=(0, 1)) + 1e-300
-    plain = (np.abs(moves) < 5 * usual).all((1, 2))  # Not where an angle jumps by a turn.
-    plain |= plain.mean() < 0.5
-    signals, moves, taken = signals[plain], moves[plain] / usual, taken[plain]
-    rows, now = len(signals), _PAST - 1
-    chosen = np.eye(count)[taken]
-    before = np.hstack([signals[:, now], moves[:, :now].reshape(rows, -1)])
+    now, count = _PAST - 1, chosen.shape[-1]
+    moves = moves / (np.quantile(np.abs(moves), 0.75, axis=(0, 1)) + 1e-300)
+    # Fast motion is too hard to predict to show a push, and a signal may jump by a turn.
+    pace = np.abs(moves[:, :now]).max(axis=(1, 2))
+    calm = (pace <= np.median(pace)) & (np.abs(moves).max(axis=(1, 2)) < _JUMP)
+    if (rows := int(calm.sum())) < 10 * count:
+        return np.zeros((count, count)), np.zeros((count, count))
+    pose, moves, chosen = pose[calm], moves[calm], chosen[calm]
+    before = np.hstack([pose, moves[:, :now].reshape(rows, -1)])
     others = np.delete(chosen, now, axis=1).reshape(rows, -1)
     both = np.hstack([chosen[:, now], moves[:, now:].reshape(rows, -1)])
     # What the past predicts is taken from the choices too, as a controller may have made them.
-    choices, answers = np.hsplit(
-        unexplained(both, before, others, random_features(before)), [count]
-    )
-    gains = 0.3 * standard(random_features(signals[:, now])[:, :_GAINS])
-    gains = np.column_stack([np.ones(rows), gains])
+    left = unexplained(both, before, others, random_features(before))
+    choices, answers = np.hsplit(left, [count])
+    gains = np.column_stack([np.ones(rows), 0.3 * standard(random_features(pose)[:, :_GAINS])])
     design = (choices[:, :, None] * gains[:, None]).reshape(rows, -1)
+    odd = np.arange(rows) // (2 * _PAST) % 2 == 1  # In runs, as neighbours share their noise.
     first, second = (
-        gains @ ridge(design[k::2], answers[k::2], 1e-3 / count).reshape(count, gains.shape[1], -1)
-        for k in (0, 1)
+        gains @ ridge(design[half], answers[half], 1e-2 / count).reshape(count, gains.shape[1], -1)
+        for half in (odd, ~odd)
     )
     mean, error = ((first + sign * second).reshape(count, -1) / 2 for sign in (1, -1))
     mean, error = mean - mean.mean(0), error - error.mean(0)
@@ -115,11 +132,3 @@ def _components(rollouts: Rollouts) -> Array:
     basis = np.linalg.eigh(sample @ sample.T)[1][:, -_COMPONENTS:].T @ sample
     parts = np.array_split(flat, len(flat) // _SAMPLE + 1)
     return np.vstack([part.astype(np.float32) @ basis.T for part in parts], dtype=np.float64)
-
-
-def _alike(found: Array, known: Array) -> bool:
-    """Whether one is an affine map of the other. The columns of `found` have a length of one."""
-    if found.shape != known.shape:
-        return False
-    basis = np.linalg.qr(known - known.mean(0))[0]
-    return bool(np.linalg.norm(found - basis @ (basis.T @ found), axis=0).max() < _SAME)
