@@ -20,7 +20,7 @@ from ccf_agents import (
     modes,
     to_state_space,
 )
-from machines import Machine, arm, cart_pole, pendulum, shaken, wrap
+from machines import G, Machine, arm, cart_pole, pendulum, shaken, wrap
 
 fit_auto = partial(fit, dynamics="auto", view="auto", periodic="auto")
 
@@ -84,6 +84,22 @@ def test_a_cart_pole_has_a_line_and_an_angle_and_steps_as_its_equations_do(cart,
     states, actions = rng.uniform(-1, 1, (50, 4)) * [1.5, np.pi, 2, 5], rng.uniform(-1, 1, (50, 1))
     true = np.array([cart.moved(*each) for each in zip(states, actions, strict=True)])
     assert cart_model.step(states * per_step, actions) == pytest.approx(true * per_step, abs=1e-3)
+
+
+def test_a_cart_pole_has_its_parameters_by_name_in_units_of_its_motor(cart_model):
+    cart, bob, length, motor = 1.0, 0.3, 0.6, 10.0
+    true = {
+        "mass q0": cart + bob,
+        "inertia q1": bob * length**2,
+        "coupling q0 q1 by q1": bob * length,
+        "gravity q1": bob * G * length,
+        "damping q0": 0.5,
+        "gain q0 u0": motor,
+    }
+    found = cart_model.parameters
+    assert {name: motor * p.value for name, p in found.items()} == pytest.approx(true, rel=0.02)
+    assert found["gravity q1"].phase == pytest.approx(0, abs=0.01)
+    assert "M[0, 1]   cos(q1 " in str(found)
 
 
 def test_a_push_turns_the_pole_one_way_when_it_hangs_and_the_other_when_it_stands(cart, cart_model):
@@ -212,6 +228,7 @@ def test_a_linear_plant_is_not_tried_as_a_mechanism():
     spring = Machine(lambda q, v, u: 20 * u - 9 * q - v, (0,), spread=2.0, noise=0.01)
     learned = learn(shaken(spring), seed=0)
     assert learned.model.is_linear
+    assert learned.model.parameters is None
     assert "mechanism" not in str(learned)
 
 

@@ -15,6 +15,7 @@ from ccf_agents.model.joints.linkage import fit_linkage, sensor_noise, unexplain
 from ccf_agents.model.joints.noise import with_likeliest_noise, with_typical_noise
 from ccf_agents.model.joints.readings import Machine, free_joints, may_be_mechanism, readings
 from ccf_agents.model.joints.shooting import Shooting
+from ccf_agents.model.joints.stepwise import Library
 from ccf_agents.model.joints.stops import clear_of_ends, with_stops
 from ccf_agents.model.joints.wild import tamed
 from ccf_agents.model.score import Score
@@ -23,6 +24,8 @@ MOST_COORDINATES = 4
 _MOST_JOINTS = 6  # If their kinds are known, there is far less to search.
 _UNEXPLAINED = 0.35  # A mechanism that leaves more of the motion's curvature is not one.
 _EXACT = 0.02  # One that leaves less is as good as any network.
+_SEARCHED = 2  # With more coordinates, a search among all terms is slow and may lose its way.
+_LINKED = 0.05  # Rigid links that leave less make that search needless.
 _SWING = 1.0  # Radians. Over a smaller range, a sinusoid does not prove an angle.
 _NOISE_GROWTH = 1.8  # Noise seems 1.4 times as large in long windows as in those of four steps.
 _VARIED = 0.2  # Gains that vary by less over the data are left to the canonical families.
@@ -52,14 +55,16 @@ class Mechanisms(Family):
         return may_be_mechanism(begun)
 
     def start(self, job: Job) -> Machine:
-        options = readings(clear_of_ends(_begun(job)), job.settings.delay)
-        fits = [(each, fit_mechanism(each, library, job)) for each, library in options]
+        options = list(readings(clear_of_ends(_begun(job)), job.settings.delay))
+        linked = _as_links(options, job) if _begun(job).layout.outputs > _SEARCHED else None
+        fits = linked or [(each, fit_mechanism(each, library, job)) for each, library in options]
         begun, fit = min(fits, key=lambda pair: pair[1].unexplained.max())
         if not fit.unexplained.max() < _UNEXPLAINED:
             raise ValueError("the signals do not move as a mechanism's joints do")
         if not (begun.layout.angles or _gain_variation(fit) > _VARIED or _swings(begun, fit)):
             raise ValueError("the signals show no angle, and no gain that depends on them")
-        found = with_likeliest_noise(begun.but(dynamics=fit.mechanism), fit, job)
+        found = begun.but(dynamics=fit.mechanism)
+        found = with_typical_noise(found, fit) if linked else with_likeliest_noise(found, fit, job)
         found = _with_angles(with_stops(found.but(data=job.data), fit))
         encoder, constant = _signals(job)
         return with_context(found, encoder.only(constant))
@@ -93,6 +98,26 @@ def fit_joints(job: Job, hinges: Mask) -> Machine:
         )
     found = with_typical_noise(begun.but(dynamics=fit.mechanism), fit)
     return with_context(with_stops(found.but(data=data), fit, _VISITS), encoder.only(constant))
+
+
+def _as_links(options: list[tuple[Machine, Library]], job: Job) -> list[tuple[Machine, Shooting]]:
+    """The first reading of the signals as hinges and slides that rigid links explain, if any.
+
+    Of those that may be angles but do not wrap, all but the first are tried as hinges, or all.
+    """
+    for begun, library in options:
+        layout, wraps = replace(begun.dynamics.layout, delay=0), begun.layout.output_space.angles
+        on_a_cart = wraps | (library.turning & (np.arange(len(wraps)) > 0))
+        for hinges in dict.fromkeys(map(tuple, (on_a_cart, library.turning, wraps))):
+            angles = tuple(np.flatnonzero(hinges).tolist())
+            guess = begun.but(
+                dynamics=replace(begun.dynamics, layout=replace(layout, angles=angles))
+            )
+            found, fit = fit_linkage(guess, job)
+            if unexplained(fit, sensor_noise(found)).max() < _LINKED:
+                known = replace(fit.mechanism.layout, angles=layout.angles)
+                return [(found, replace(fit, mechanism=replace(fit.mechanism, layout=known)))]
+    return []
 
 
 def _signals(job: Job) -> tuple[CoordinateEncoder, Mask]:

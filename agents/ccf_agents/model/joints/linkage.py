@@ -30,7 +30,9 @@ _ROUNDS, _SETTLED, _CONVERGING = 5, 0.01, 0.15
 _BETTER, _MUCH_BETTER = 0.02, 0.1  # In a balance's cost: shares of the left-over accelerations.
 _CLOSE = 0.35  # Likewise.
 _PHASES = np.geomspace(1.0, 16.0, 9)  # Radians of a hill's sinusoid, over the range of its slide.
-_STIFFEST = 0.9  # The fastest decay rate, times a substep. Beyond 2, the integration diverges.
+# The fastest decay rate, times a substep: while masses must be free to shrink, and in the end.
+# Beyond 2, the integration diverges.
+_STIFFEST, _STIFFEST_KEPT = 0.5, 0.9
 _HOPELESS = 0.6  # Of the curvature, left unexplained by the rigid links.
 _FREE_FORM = 2  # With at most so many joints, terms that rigid links lack are tried too.
 
@@ -61,7 +63,8 @@ def fit_linkage(begun: Machine, job: Job) -> tuple[Machine, Shooting]:
     if unexplained(fit, noise * stretch).max() > _HOPELESS:
         return begun, fit
     fit, most = choose_terms(fit, _library(tree)), _POLISH_STEPS // max(len(noise), 2)
-    return begun, shooting(begun, _with_substeps(fit), steps, most, fit.elements).improved(4, 2e-3)
+    fit = shooting(begun, _with_substeps(fit, _STIFFEST_KEPT), steps, most, fit.elements)
+    return begun, fit.improved(4, 2e-3)
 
 
 def sensor_noise(begun: Machine) -> Array:
@@ -101,7 +104,7 @@ def _converged(begun: Machine, mechanism: Mechanism, elements: Group, steps: int
     return fit
 
 
-def _with_substeps(fit: Shooting) -> Mechanism:
+def _with_substeps(fit: Shooting, stiffest: float = _STIFFEST) -> Mechanism:
     """Where damping is stiff, steps need only be stable: the coefficients make up for the rest."""
     mechanism, size = fit.mechanism, len(fit.scale)
     q, idle = np.repeat(fit.poses[:, None], size, axis=1), np.zeros((len(fit.poses), size, 1))
@@ -109,7 +112,7 @@ def _with_substeps(fit: Shooting) -> Mechanism:
         mechanism.accelerations(q, idle + sign * np.eye(size), idle + mechanism.idle)
         for sign in (1, -1)
     )
-    rate = np.abs(np.linalg.eigvals(np.nan_to_num(ahead - back) / 2)).max() / _STIFFEST
+    rate = np.abs(np.linalg.eigvals(np.nan_to_num(ahead - back) / 2)).max() / stiffest
     if rate < 1:
         return with_substeps(fit)
     return replace(mechanism, substeps=int(min(np.ceil(rate), MOST_SUBSTEPS)))

@@ -45,15 +45,9 @@ def with_stops(found: Machine, fit: Shooting, visits: int = 1) -> Machine:
     short = Shooting.of(fit.mechanism, positions, inputs[:, :steps])
     errors = np.sqrt(np.square(short.errors.reshape(positions.shape)).mean(1)) * short.scale
     knocked = errors > np.maximum(_KNOCK * short.typical_error, _VISIBLE * curvature(positions))
-    stops = [
-        (index, side, side * limit)
-        for index in np.flatnonzero(~endless).tolist()
-        for side in (-1, 1)
-        if (limit := _stop(side * places[..., index], knocked[:, index])) is not None
-        and _visits(windows[knocked[:, index] & ((side * places[..., index]).max(1) > limit)])
-        >= visits
-    ]
-    encoder = replace(found.encoder, stops=tuple(stops))
+    ends = [(index, side) for index in np.flatnonzero(~endless).tolist() for side in (-1, 1)]
+    stops = _stops(ends, windows, places, knocked, visits)
+    encoder = replace(found.encoder, stops=stops)
     low, high = encoder.limits
     inside = ((lines >= low) & (lines <= high)).all(1)
     parts = [part.within(inside) for part in (data.episodes, data.training, data.held_out)]
@@ -81,6 +75,26 @@ def _on_lines(machine: Machine) -> tuple[Array, Index, Mask]:
         if gaps.max() > _GAP and crossings < 2 * stray:
             outputs[:, k], endless[k] = line, False
     return outputs, endless
+
+
+def _stops(
+    ends: list[tuple[int, int]], windows: Index, places: Array, knocked: Mask, visits: int
+) -> tuple[tuple[int, int, float], ...]:
+    """The best proved first. A hit jolts other joints too, and is no sign of their stops."""
+    found, knocked = [], knocked.copy()
+    while True:
+        options = []
+        for index, side in ends:
+            if (limit := _stop(side * places[..., index], knocked[:, index])) is not None:
+                beyond = (side * places[..., index]).max(1) > limit
+                if _visits(windows[hits := beyond & knocked[:, index]]) >= visits:
+                    options.append((hits.sum(), index, side, limit, beyond))
+        if not options:
+            return tuple(sorted(found))
+        _, index, side, limit, beyond = max(options, key=lambda option: option[:3])
+        found.append((index, side, side * limit))
+        ends = [end for end in ends if end != (index, side)]
+        knocked[np.ix_(beyond, np.arange(knocked.shape[1]) != index)] = False
 
 
 def _visits(windows: Index) -> int:
