@@ -11,6 +11,8 @@ from ccf_agents.core.kalman import Belief
 _WILD = 5.0  # Standard deviations by which a reading misses, before it is doubted.
 _CALM = 0.001  # The share of the process noise that is left at rest.
 _MOTION = 0.1  # The share that typical speeds add.
+# How much faster the disturbance drifts in motion or unrest. It stands for the model's local error.
+_LOAD = 400.0
 _MEMORY = 0.75  # Of the running mean of misses, whose standard deviation is then 0.38.
 _DRIFTING = 1.1  # A mean beyond this is taken for a force that the model lacks.
 _ALARM, _CALMING = 0.5, 0.9  # The share that its squared excess adds, and what a step keeps.
@@ -34,6 +36,7 @@ class JointEstimator(Estimator):
         noise = self._process_noise.copy()
         unrest = suspicion.unrest if suspicion else 1.0
         noise[:size, :size] *= min(_CALM + _MOTION * motion, 1.0) + unrest
+        noise[size:, size:] *= 1 + _LOAD * (motion + unrest)
         return noise
 
     def _correct(

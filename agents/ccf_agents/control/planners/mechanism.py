@@ -20,7 +20,8 @@ _SEARCH_EVERY = 8
 _RIVALS = 4, 4, 2, 2, 1, 1, 1, 1  # How many other starts are left at each of their iterations.
 # A plan that counts on the whole input has none left to correct errors with, and an acrobot's catch
 # then fails. So later inputs are charged for: at a bound, so many typical steps, from this step on.
-_RESERVE, _RESERVED_FROM = 0.5, 12
+# The charge is quartic, as a quadratic one would slacken the hold on a goal.
+_RESERVE, _RESERVED_FROM = 0.8, 15
 
 
 class Notes(NamedTuple):
@@ -118,7 +119,7 @@ class MechanismPlanner:
         def costs(paths: Array) -> Array:
             values = stage(paths) - destination.floor
             pushes = np.square((paths[..., size:] - steady) / problem.spread[size:])
-            values += destination.scale * self._reserve * pushes.sum(-1)
+            values += destination.scale * self._reserve * np.vecdot(pushes, pushes)
             values[..., -1] = destination.value(paths[..., -1, :size])
             if soft is not None:
                 values += destination.scale * _beyond(paths, soft)
