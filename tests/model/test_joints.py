@@ -96,7 +96,10 @@ def test_a_hinge_with_stops_keeps_its_range_in_one_piece():
 
 
 def test_a_slide_may_run_over_hills():
-    machine = Machine(lambda q, v, u: pendulum(3 * q, v, u), (1,), lambda q, v: 50 * q, noise=0.05)
+    def hilly(q, v, u):
+        return pendulum(3 * q, v, 1.5 * u)
+
+    machine = Machine(hilly, (1,), lambda q, v: 50 * q, noise=0.05)
     model = fit_known(shaken(machine, hold=4), 0)
     assert not model.angles.any()
     assert "hill q0" in model.parameters
