@@ -106,15 +106,18 @@ def _products(pose: Array, moves: Array, chosen: Array) -> tuple[Array, Array]:
     pose, moves, chosen = pose[calm], moves[calm], chosen[calm]
     before = np.hstack([pose, moves[:, :now].reshape(rows, -1)])
     others = np.delete(chosen, now, axis=1).reshape(rows, -1)
-    both = np.hstack([chosen[:, now], moves[:, now:].reshape(rows, -1)])
+    past, ahead = (before, others, random_features(before)), moves[:, now:].reshape(rows, -1)
     # What the past predicts is taken from the choices too, as a controller may have made them.
-    left = unexplained(both, before, others, random_features(before))
-    choices, answers = np.hsplit(left, [count])
+    choices, answers = unexplained(chosen[:, now], *past), unexplained(ahead, *past)
+    for _ in range(2):  # The past's share shows more exactly without the actions' mean effects.
+        mean_effects = ridge(choices, answers, 1e-6)
+        answers = unexplained(ahead - chosen[:, now] @ mean_effects, *past) + choices @ mean_effects
     gains = np.column_stack([np.ones(rows), 0.3 * standard(random_features(pose)[:, :_GAINS])])
     design = (choices[:, :, None] * gains[:, None]).reshape(rows, -1)
+    penalty = np.tile((np.arange(gains.shape[1]) > 0) * 1e-2 / count, count) + 1e-6
     odd = np.arange(rows) // (2 * _PAST) % 2 == 1  # In runs, as neighbours share their noise.
     first, second = (
-        gains @ ridge(design[half], answers[half], 1e-2 / count).reshape(count, gains.shape[1], -1)
+        gains @ ridge(design[half], answers[half], penalty).reshape(count, gains.shape[1], -1)
         for half in (odd, ~odd)
     )
     mean, error = ((first + sign * second).reshape(count, -1) / 2 for sign in (1, -1))
