@@ -26,8 +26,8 @@ _AS_GOOD = 0.05  # Of the gain. Of rests whose costs differ by less, the nearest
 _FIRMNESS = 1.0  # The least weight of an error of one spread at the rest, in typical steps' costs.
 _TRUSTED_STEPS = 3.0
 # The charges for a step's worth of missing energy, and of missing potential energy. Without the
-# second, an acrobot is content to hang and spin its elbow.
-_CHARGES = np.array([2.0, 0.6])
+# second, an acrobot is more often content to hang and spin its elbow.
+_CHARGES = np.array([2.0, 1.0])
 _BLUNT = 3.0  # Steps of pumping, within which the charge for energy is rounded off.
 
 
