@@ -168,6 +168,14 @@ def test_a_target_that_is_hidden_is_remembered_and_one_that_moves_is_followed():
     assert set(rig.statuses) == {"ok"}
 
 
+def test_a_goal_is_held_although_the_model_misjudges_the_load_there():
+    options = {"links": 1, "gravity": 9.81, "torque": 3.0}
+    rig, lighter = (Rig("Arm", [-np.pi / 2, 0, 0, 0], mass=mass, **options) for mass in (0.6, 0.5))
+    agent = MPCAgent(lighter.model)
+    agent.set_goal([0.0, UNSEEN, UNSEEN])
+    assert np.abs(rig.run(agent, 60)[-15:, 0]).max() < 3 * NOISE
+
+
 def test_the_speeds_are_known_from_the_second_frame():
     rig = Rig("CartPole", [0.2, 3.0, 0.05, 0.4])
     rig.run(MPCAgent(rig.model), 3)
