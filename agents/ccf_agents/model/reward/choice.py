@@ -90,7 +90,7 @@ def choose_cost(course: Course, rollouts: Rollouts) -> Cost | None:
     varied = len(paid) > 1 and np.ptp(paid) > 0
     sparse = varied and is_sparse(paid)
     if len(frames) < 2 or (np.ptp(rewards) == 0 and not (sparse and wage is None)):
-        warnings.warn("the rewards never change, so the model has no reward", FitWarning, 5)
+        warnings.warn("the rewards never change, so the model has no reward", FitWarning, 7)
         return None
 
     def error(cost: Cost) -> float:
