@@ -21,7 +21,8 @@ from ccf_agents.model.skeleton.skeleton import Skeleton
 from ccf_agents.model.skeleton.tree import Tree
 
 _SMALLEST_SIDE = 32
-_FAIR, _CLOSE = 0.15, 0.03  # Held-out losses of the closed form.
+_FAIR, _CLOSE = 0.15, 0.03  # Held-out errors, as shares of the variance.
+_FALLS = 1.02  # A pole of the linear model that is clearly unstable.
 _STEPS = 4  # The fewest in a row, with every joint in view, that are of use.
 
 
@@ -38,7 +39,7 @@ class Skeletons(Family):
             return False
         if data.typical_steps() < _STEPS or data.observations.shape[-1] not in (1, 3):
             return False
-        return _earlier(job) is not None or not _suits_chains(job)
+        return _earlier(job) is not None or _worth_a_look(job)
 
     def start(self, job: Job) -> AnyCandidate:
         from ccf_agents.model.skeleton.discovery import discover  # It loads numba.
@@ -49,6 +50,8 @@ class Skeletons(Family):
         job.journal.show("Reading frames")
         episodes = np.searchsorted(data.episodes.first, np.arange(len(data.observations)), "right")
         skeleton, values = Skeleton.measured(*found, data.observations, episodes)
+        if not (_earlier(job) or skeleton.chart.are("hinge").any()) and _linear(job):
+            raise ValueError("its parts only slide, and chains describe that")
         signals = _as_signals(data, skeleton, values, episodes)
         joints = fit_joints(Job(signals, job.request, job.journal), skeleton.chart.are("hinge"))
         noise = np.sqrt(joints.plant.sensor.noise_covariance.diagonal()) * joints.encoder.unit
@@ -69,20 +72,32 @@ def _earlier(job: Job) -> tuple[Tree, Scene] | None:
     return encoder.skeleton.tree, encoder.skeleton.scene
 
 
-def _suits_chains(job: Job) -> bool:
-    """Whether the frames show what an input just did, or positions that chains describe well."""
+def _worth_a_look(job: Job) -> bool:
+    """Not if frames show what an input just did, or if a stable linear model leaves little."""
     inputs = job.request.inputs
     state = Chains(orders=(1,) * inputs, outputs=inputs)
-    first, lags = first_look(job, state), Lags(orders=(2,) * inputs, outputs=inputs, lags=2)
-    if trial_loss(job, first, state) < _FAIR:
+    if trial_loss(job, first_look(job, state), state) < _FAIR:
+        return False
+    if (linear := _linear(job)) is None or (matrix := linear.candidate.dynamics.matrix) is None:
         return True
-    if (loss := trial_loss(job, first, lags)) > _FAIR:
-        return False
+    # A balanced pole looks linear, but it hides a second coordinate behind its first.
+    return bool(
+        linear.error > _CLOSE or np.abs(np.linalg.eigvals(matrix[:, :-inputs])).max() > _FALLS
+    )
+
+
+def _linear(job: Job) -> Score | None:
+    """The start from positions, if chains describe those well. Their families reuse the work."""
+    inputs = job.request.inputs
+    first = first_look(job, Chains(orders=(1,) * inputs, outputs=inputs))
+    loss = trial_loss(job, first, Lags(orders=(2,) * inputs, outputs=inputs, lags=2))
     try:
-        linear = scored(job, LinearPositions().start(job))
+        linear = scored(job, LinearPositions().start(job)) if loss < _FAIR else None
     except ValueError:
-        return False
-    return linear.hidden < INCOMPLETE and (loss < _CLOSE or not Skeletons().promises(linear))
+        return None
+    if linear is None or linear.hidden > INCOMPLETE:
+        return None
+    return None if loss > _CLOSE and Skeletons().promises(linear) else linear
 
 
 def _as_signals(data: Experience, skeleton: Skeleton, values: Array, episodes: Index) -> Experience:

@@ -11,7 +11,8 @@ from ccf_agents.model.skeleton.scene import Pictures, Scene, pooled
 
 _UNIT = 0.3  # Of the contrast between what moves and the background.
 _SHADES = 12  # Of each channel, in the table of colours.
-_SUSPECT, _MOVING = 0.1, 0.25  # Shares of the time for which a colour leaves its pixel.
+_SELDOM, _SUSPECT, _MOVING = 0.02, 0.1, 0.25  # Shares of the time for which a colour leaves.
+_DEEPEST = 8  # Pixels from the rim of a part to its core.
 _CONSIDERED = 600
 _SIDES = 64, 160  # Frames are averaged down to the larger; to the smaller if what moves is large,
 _AMPLE = 330  # as it is with so many pixels.
@@ -67,9 +68,22 @@ def _scene(observations: NDArray[Any], pooling: int) -> Scene:
     other, around = _median(pictures[:, suspect], steady), _filled(median, suspect)[suspect]
     # A shadow may have a colour that is steady elsewhere, but it is less like what lies around.
     likelier = _sizes(other - around) < _sizes(median[suspect] - around)
-    median[suspect] = np.where(likelier[:, None], other, median[suspect])
-    unknown = np.where(suspect, best, leaving[usual]) > _MOVING
-    return Scene(_filled(median, unknown) / np.float32(unit), unit, np.zeros(4), pooling)
+    behind = median.copy()
+    behind[suspect] = np.where(likelier[:, None], other, median[suspect])
+    behind = _flooded(median, behind, leaving[usual] > _SELDOM, unit)
+    unknown = (np.where(suspect, best, leaving[usual]) > _MOVING) & (behind == median).all(-1)
+    return Scene(_filled(behind, unknown) / np.float32(unit), unit, np.zeros(4), pooling)
+
+
+def _flooded(median: Pictures, behind: Pictures, possible: Mask, unit: float) -> Pictures:
+    """A part's core never uncovers the ground, so that is carried in from the part's rim."""
+    for _ in range(_DEEPEST):
+        for shift in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+            part, ground = (np.roll(each, shift, (0, 1)) for each in (median, behind))
+            bold = (_sizes(part - ground) > unit) & (_sizes(median - behind) < unit)
+            alike = _sizes(median - part) < _sizes(median - ground) / 2
+            behind = np.where((possible & bold & alike)[..., None], ground, behind)
+    return behind
 
 
 def uncovered(background: Pictures, pictures: Pictures, covered: Mask) -> Pictures:

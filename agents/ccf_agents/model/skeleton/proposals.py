@@ -16,9 +16,9 @@ from ccf_agents.model.skeleton.scene import Pictures
 from ccf_agents.model.skeleton.tree import WORLD, Joint, distances, from_frame, into_frame
 
 _COLOURS = 4
-_DISTINCT = 1.3  # Colours that are nearer to each other are one.
+DISTINCT = 1.3  # Colours that are nearer to each other are one.
 _PIVOTS = 120
-_DIRECTIONS = 120
+_SIEVE = (8, 10, 60), (1, None, 120)  # Pivots that are kept, from so many pictures and rays.
 _BLOBS = 0.7, 1.5, 3.0  # Radii of the blurs at which a part that does not turn is looked for.
 TOUCHING = 3.0  # Pixels between a part and its joint.
 
@@ -58,7 +58,7 @@ def _colours(fit: Fit) -> list[tuple[Array, float]]:
     found: list[tuple[Array, float]] = []
     for label in np.argsort(-np.bincount(labels, weights, _COLOURS)):
         others = (np.linalg.norm(centres[label] - colour) for colour, _ in found)
-        if (labels == label).mean() > 0.04 and min(others, default=np.inf) > _DISTINCT:
+        if (labels == label).mean() > 0.04 and min(others, default=np.inf) > DISTINCT:
             found.append((centres[label], float(np.log1p(np.median(weights[labels == label])))))
     return found
 
@@ -80,19 +80,24 @@ class _Guesser:
         middle = np.array(self._maps.shape[:0:-1]) / 2 * (parent == WORLD)
         promise, centre, size = self._rectangle(frames + np.append(middle, 0))
         yield self._proposal(promise, parent, Joint.WELD, [*centre + middle, 0, 0, 0, *size], still)
-        if parent == WORLD or np.median(self._gaps(parent, self._blobs)) < 2 * TOUCHING:
+        # A shift on a part that does not turn is the same as one on the ground.
+        turns = np.ptp(frames[:, 2]) > 0
+        if parent == WORLD or (turns and np.median(self._gaps(parent, self._blobs)) < 2 * TOUCHING):
             yield self._shifted(parent)
 
     def _hinged(self, parent: int) -> Proposal:
         """The pivot and the length at which the best ray of each picture finds most."""
         frames, pivots = self._frames[:, parent], self._pivots(parent)
         places = from_frame(frames, pivots[:, None])
-        totals, directions = _rays(self._smooth, self._view, places, self._reach)
-        pivot, length = np.unravel_index(totals.argmax(), totals.shape)
-        turns = directions[pivot, :, length]
-        promise, centre, size = self._rectangle(np.column_stack([places[pivot], turns]))
+        for kept, pictures, rays in _SIEVE:
+            some = np.ascontiguousarray(places[:, :pictures])
+            totals, directions = _rays(self._smooth[:pictures], self._view, some, self._reach, rays)
+            best = np.argsort(-totals.max(1))[:kept]
+            pivots, places = pivots[best], places[best]
+        turns = directions[best[0], :, totals[best[0]].argmax()]
+        promise, centre, size = self._rectangle(np.column_stack([places[0], turns]))
         poses = np.column_stack([turns - frames[:, 2], 0 * turns])
-        anchor = pivots[pivot]
+        anchor = pivots[0]
         return self._proposal(promise, parent, Joint.HINGE, [*anchor, 0, *centre, *size], poses)
 
     def _pivots(self, parent: int) -> Array:
@@ -141,15 +146,15 @@ class _Guesser:
 
 
 @compiled
-def _rays(maps: Pictures, view: Array, places: Array, reach: int) -> tuple[Array, Array]:
+def _rays(maps: Pictures, view: Array, places: Array, reach: int, rays: int) -> tuple[Array, Array]:
     """For (pivots, pictures, 2) places and each length: the best rays' total, and directions."""
     totals, directions = np.zeros((len(places), reach)), np.zeros((len(places), len(maps), reach))
     best = np.empty(reach)
     for p in range(len(places)):
         for t in range(len(maps)):
             best[:], values = -np.inf, maps[t]
-            for n in range(_DIRECTIONS):
-                turn = 2 * pi * n / _DIRECTIONS
+            for n in range(rays):
+                turn = 2 * pi * n / rays
                 c, s, total, most = cos(turn), sin(turn), 0.0, 0.0
                 for r in range(reach):
                     x, y = places[p, t, 0] + c * (r + 1), places[p, t, 1] + s * (r + 1)

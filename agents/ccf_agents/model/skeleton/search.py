@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ccf_agents.core.arrays import Array
 from ccf_agents.model.skeleton.fitting import Fit
 from ccf_agents.model.skeleton.free_bodies import freed
 from ccf_agents.model.skeleton.plausibility import attached, is_phantom, rides
-from ccf_agents.model.skeleton.proposals import Proposal, proposals
-from ccf_agents.model.skeleton.tree import ANCHOR, TILT, WORLD, Joint
+from ccf_agents.model.skeleton.proposals import DISTINCT, Proposal, proposals
+from ccf_agents.model.skeleton.tree import ANCHOR, COLOUR, TILT, WORLD, Joint
 
 MOST_PARTS = 9
 # Shares of all that differs from the background, which a box and a coordinate must explain.
@@ -33,7 +34,7 @@ class Search:
         for part in reversed(range(len(fit.tree))):
             if part < len(fit.tree) > 1 and fit.tree.joints[part] == Joint.SHIFT:
                 cut = fit.only(~fit.tree.branch(part))
-                options = self._extensions(cut, shifts=False)
+                options = self._extensions(cut, fit.tree.geometry[part, COLOUR])
                 lost = (fit.gain - cut.gain) / (len(fit.tree) - len(cut.tree))
                 if options and options[0].gain - cut.gain > _RIVAL * lost:
                     other = self.grown(options[0].reposed().adjusted(12))
@@ -51,20 +52,26 @@ class Search:
             fit = self._pruned(freed(larger))
         return fit
 
-    def _extensions(self, fit: Fit, shifts: bool = True) -> list[Fit]:
-        """With one more part each, the best first."""
-        allowed = (p for p in proposals(fit) if shifts or p.fit.tree.joints[-1] != Joint.SHIFT)
-        ranked = sorted(allowed, key=self._net_promise, reverse=True)
+    def _extensions(self, fit: Fit, unshifted: Array | None = None) -> list[Fit]:
+        """With one more part each, the best first. None shifts that has the `unshifted` colour."""
+        ranked, new = sorted(proposals(fit), key=self._net_promise, reverse=True), len(fit.tree)
         least = max(_BOX * self.total / 2, 0.2 * ranked[0].promise) if ranked else 0
         kinds: dict[tuple[int, int], Fit] = {}
-        for promise, each in ranked:
-            if each.tree.parents[-1] != WORLD and rides(each, len(fit.tree)):
-                each = _frozen(each, len(fit.tree))
-            if promise > least and not is_phantom(each, len(fit.tree)):
-                kinds.setdefault((each.tree.parents[-1], each.tree.joints[-1]), each)
+        for each in (proposal.fit for proposal in ranked if proposal.promise > least):
+            if each.tree.parents[new] != WORLD and rides(each, new):
+                each = _frozen(each, new)
+            banned = unshifted is not None and _shifts(each, unshifted)
+            if not (banned or is_phantom(each, new)):
+                kinds.setdefault((each.tree.parents[new], each.tree.joints[new]), each)
+        # A box on the ground only mends the background, yet could pass for a sluggish part.
+        patch = kinds.pop((WORLD, Joint.WELD), None)
         welds = [each for (_, joint), each in kinds.items() if joint == Joint.WELD]
         jointed = [each for (_, joint), each in kinds.items() if joint != Joint.WELD]
-        tried = [_layered(each.adjusted(6, 2e-3)) for each in welds[:2] + jointed[:_TRIED]]
+        found = self._improvements(fit, welds[:1] + jointed[:_TRIED])
+        return found or self._improvements(fit, [patch] if patch and new else [])
+
+    def _improvements(self, fit: Fit, guesses: list[Fit]) -> list[Fit]:
+        tried = (_layered(each.adjusted(6, 2e-3)) for each in guesses)
         kept = (f for f in tried if self.value(f) > self.value(fit) - _BOX / 2 and _plausible(f))
         return sorted(kept, key=self.value, reverse=True)
 
@@ -104,6 +111,12 @@ def _frozen(fit: Fit, part: int) -> Fit:
         geometry[part, ANCHOR] += np.median(poses[:, part], axis=0)
     poses[:, part] = 0
     return replace(fit, tree=replace(fit.tree, geometry=geometry).welded(part), poses=poses)
+
+
+def _shifts(fit: Fit, colour: Array) -> bool:
+    """Whether the newest part is one of about this colour that shifts."""
+    apart = np.linalg.norm(fit.tree.geometry[-1, COLOUR] - colour)
+    return bool(fit.tree.joints[-1] == Joint.SHIFT and apart < DISTINCT)
 
 
 def _plausible(fit: Fit) -> bool:

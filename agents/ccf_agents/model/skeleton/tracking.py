@@ -117,6 +117,16 @@ def _options(tree: Known, scene: Seen, values: Pictures, pose: Array, k: int) ->
 
 
 @compiled
+def _could_hide(geometry: Array, k: int, other: int) -> bool:
+    """Whether box k could be taken for a piece of the other."""
+    apart = 0.0
+    for c in range(SHAPE + 2, geometry.shape[1]):
+        apart += (geometry[k, c] - geometry[other, c]) ** 2
+    widths = min(geometry[k, 5], geometry[k, 6]), min(geometry[other, 5], geometry[other, 6])
+    return bool(apart < 4 and widths[0] < 2.5 * widths[1])
+
+
+@compiled
 def _search(tree: Known, scene: Seen, picture: Pictures) -> tuple[Array, Array]:
     """The best poses and their worth, best first."""
     parents, joints, geometry, _ = tree
@@ -125,8 +135,9 @@ def _search(tree: Known, scene: Seen, picture: Pictures) -> tuple[Array, Array]:
         values = evidence(picture, scene[0], scene[0], geometry[k, SHAPE + 2 :])
         apart = max(1.5, min(geometry[k, 5], geometry[k, 6]))
         branches, beam = _BRANCHES, _BEAM
-        if joints[k] == _SHIFT and (parents == k).any():  # It may look like a piece of its child.
-            branches = beam = 2 * _BEAM
+        for child in range(k + 1, len(parents) if joints[k] == _SHIFT else 0):
+            if parents[child] == k and joints[child] and _could_hide(geometry, k, child):
+                branches = beam = 2 * _BEAM
         grown = np.zeros((len(poses) * branches, len(parents), 2))
         totals = np.full(len(grown), -np.inf)
         for n in range(len(poses)):
