@@ -82,7 +82,8 @@ def learn(
     def fitted(rollouts: Rollouts, quick: bool = False) -> Fitted:
         nonlocal earlier
         with warnings.catch_warnings(action="ignore", category=FitWarning):  # The verdict has it.
-            earlier = fit_actions(rollouts, partial(request_for, quick=quick), journal, earlier)
+            latest = fit_actions(rollouts, partial(request_for, quick=quick), journal, earlier)
+        earlier = latest if earlier is None else _better(earlier, latest)
         model, selection = earlier
         return Fitted(with_goal(model, rollouts), selection)
 
@@ -110,6 +111,12 @@ def learn(
         faults = "; ".join(report.faults)
         warnings.warn(f"this model should not be trusted: {faults}", FitWarning, 2)
     return Learned(model, MPCAgent(model), report, rollouts, exploration)
+
+
+def _better(earlier: Fitted, later: Fitted) -> Fitted:
+    """The later one, unless it has lost a sound skeleton. Either is judged on all the data."""
+    sound = earlier.model.skeleton is not None and not earlier.model.quality.problems
+    return earlier if sound and later.model.skeleton is None else later
 
 
 def _check_source(source: object, action_bounds: object) -> None:
