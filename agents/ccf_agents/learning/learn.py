@@ -91,10 +91,10 @@ def learn(
         # A network that reads pictures takes long to train, and would not find a sparse reward.
         quick = plan.sparse and rollouts.observations.ndim > 2
         try:
-            model = fitted(rollouts, quick).model
+            latest = fitted(rollouts, quick)
         except ValueError:  # There is too little data so far.
             return None
-        return plan_round(model, as_inputs(rollouts, model.levels), plan)
+        return plan_round(latest, as_inputs(rollouts, latest.model.levels), plan)
 
     with open_journal(settings.checkpoint, identity, settings.progress) as journal:
         if isinstance(source, Rollouts):

@@ -7,8 +7,10 @@ from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.learning.curiosity import Curiosity
 from ccf_agents.learning.exploration import LONG, Exploration
 from ccf_agents.model.dynamics.mechanism import MechanismLayout
+from ccf_agents.model.fit import Fitted
+from ccf_agents.model.score import INCOMPLETE
 from ccf_agents.model.wage import Wage
-from ccf_agents.model.world_model import WorldModel, parts_of
+from ccf_agents.model.world_model import parts_of
 
 # A mechanism's equations are identified by the random steps. Its rounds are to see the aim, and
 # wide dither would never let them get there.
@@ -29,11 +31,12 @@ class Round:
     curious: bool = False
 
 
-def plan_round(model: WorldModel, rollouts: Rollouts, plan: Exploration) -> Round | None:
+def plan_round(fitted: Fitted, rollouts: Rollouts, plan: Exploration) -> Round | None:
     """None if random inputs will do as well."""
+    model, hidden = fitted.model, fitted.selection.chosen.score.hidden
     layout, wage = parts_of(model).plant.dynamics.layout, Wage.of(rollouts)
     jointed = isinstance(layout, MechanismLayout)
-    if plan.sparse and not jointed and model.quality.problems:
+    if plan.sparse and not jointed and (model.quality.problems or hidden > INCOMPLETE):
         return None
     steps = SHORT if getattr(layout, "context", 0) else max(LONG, plan.episode_steps)
     if model.goal is not None:
