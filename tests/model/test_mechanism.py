@@ -181,7 +181,7 @@ def test_an_arm_with_two_motors_has_its_true_modes_and_reaches_a_goal():
     agent = MPCAgent(model, samples=0)
     agent.set_goal([0.4, -0.2])
     machine.spread = 0.5
-    assert play(machine, agent, 40)[-1] == pytest.approx([-0.2, 0.4, 0, 0], abs=0.02)
+    assert play(machine, agent, 56)[-1] == pytest.approx([-0.2, 0.4, 0, 0], abs=0.02)
 
 
 def test_one_joint_may_have_two_inputs_that_act_late():

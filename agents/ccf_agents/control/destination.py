@@ -162,7 +162,7 @@ class Survey:
         added = added[np.isfinite(added)]
         return float(np.minimum(added, 10 * np.median(added)).mean()) or np.inf
 
-    def _settled(self, free: Array, iterations: int) -> tuple[Array, Array]:
+    def _settled(self, free: Array, iterations: int) -> tuple[Array, Mask]:
         """From (batch, joints + inputs), by the shortest Newton steps: points, and which rest."""
         problem, joints = self._problem, self._mechanics.joints
         speeds, spread = slice(joints, 2 * joints), problem.spread
@@ -180,7 +180,7 @@ class Survey:
                 normal += np.eye(joints) * (1e-9 * normal.max((1, 2), keepdims=True) + 1e-12)
                 step = (J.mT @ np.linalg.solve(normal, drift[..., None]))[..., 0]
                 free = free - spread[self._free] * np.clip(step, -1, 1)
-        return points, (np.abs(drift) < _ADRIFT).all(axis=1)
+        return points, np.asarray((np.abs(drift) < _ADRIFT).all(axis=1))
 
     def _queued(self, points: Array) -> Array:
         """With past inputs that are the present ones."""

@@ -142,7 +142,7 @@ class Estimator:
 
     def _unexplained(self, belief: Belief, suspicion: Suspicion | None) -> Array:
         """The process noise of the step from `belief`."""
-        return self._process_noise
+        return np.asarray(self._process_noise)
 
     def _correct(
         self, belief: Belief, error: Array, suspicion: Suspicion | None

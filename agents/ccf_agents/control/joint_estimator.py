@@ -33,7 +33,7 @@ class JointEstimator(Estimator):
         """
         size, speeds = self._size, self._speeds
         motion = np.square(belief.mean[speeds] / self._problem.spread[speeds]).mean()
-        noise = self._process_noise.copy()
+        noise: Array = self._process_noise.copy()
         unrest = suspicion.unrest if suspicion else 1.0
         noise[:size, :size] *= min(_CALM + _MOTION * motion, 1.0) + unrest
         noise[size:, size:] *= 1 + _LOAD * (motion + unrest)

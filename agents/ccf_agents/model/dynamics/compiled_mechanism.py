@@ -88,7 +88,10 @@ def _tables(mechanism: "Mechanism", origin: Array, unit: Array) -> Tables:
         np.array(cells, np.int64),
         np.array(values, np.float64),
         np.array(mechanism.idle[0], np.float64),
-        *map(int, (layout.context, layout.delay, mechanism.span, mechanism.substeps)),
+        int(layout.context),
+        int(layout.delay),
+        int(mechanism.span),
+        int(mechanism.substeps),
         float(mechanism.timing[0, 0]),
     )
 
@@ -203,7 +206,7 @@ def _advance(tables: Any, x: Array, room: Any) -> None:
 
 
 @_compile
-def _columns(tables: Any, points: Array, copies: int) -> Array:
+def _columns(tables: Any, points: Array, copies: int | np.int64) -> Array:
     x = np.empty((points.shape[1], len(points) * copies))
     for j in range(len(x)):
         for b in range(len(points)):
