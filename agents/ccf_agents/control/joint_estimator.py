@@ -37,7 +37,7 @@ class JointEstimator(Estimator):
         unrest = suspicion.unrest if suspicion else 1.0
         noise[:size, :size] *= min(_CALM + _MOTION * motion, 1.0) + unrest
         noise[size:, size:] *= 1 + _LOAD * (motion + unrest)
-        return noise
+        return np.asarray(noise)
 
     def _correct(
         self, belief: Belief, error: Array, suspicion: Suspicion | None

@@ -44,7 +44,7 @@ class SkeletonEncoder(Encoder):
         """The joints' stops, or the picture's edges where those come first."""
         with np.errstate(invalid="ignore"):  # A hinge has no edge, which reads as NaN if it wraps.
             low, high = self.read(self.view)
-        return np.fmin(np.fmax(self.joints.limits, low), high)
+        return np.asarray(np.fmin(np.fmax(self.joints.limits, low), high))
 
     @property
     def unpainted(self) -> float:

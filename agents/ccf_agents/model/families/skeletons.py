@@ -106,7 +106,7 @@ def _as_signals(data: Experience, skeleton: Skeleton, values: Array, episodes: I
     if not 0 < (joints := int((~targets).sum())) <= MOST_COORDINATES:
         raise ValueError(f"its parts have {joints} joints, and 1 to {MOST_COORDINATES} are fitted")
     values = np.where(targets & np.isnan(values), episode_medians(values, episodes), values)
-    seen = np.isfinite(values).all(1)
+    seen = np.asarray(np.isfinite(values).all(1))
     parts = {
         name: getattr(data, name).within(seen) for name in ("episodes", "training", "held_out")
     }

@@ -1,5 +1,6 @@
 """Which entries of a tree's poses are coordinates, and how the others follow from those."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -119,8 +120,9 @@ def _entries(tree: Tree, part: int, poses: Array, episodes: Index) -> list[Entry
 
 def episode_medians(values: Array, episodes: Index) -> Array:
     """For each frame, those of its episode's values that are not NaN."""
-    runs = np.split(np.ma.masked_invalid(values), np.flatnonzero(np.diff(episodes)) + 1)
-    medians = [np.ma.median(run, axis=0).filled(np.nan) for run in runs]
+    runs = np.split(values, np.flatnonzero(np.diff(episodes)) + 1)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Of a run all NaN.
+        medians = [np.nanmedian(run, axis=0) for run in runs]
     return np.repeat(medians, [len(run) for run in runs], axis=0)
 
 

@@ -74,7 +74,7 @@ def _worth(
                 if abs(u) < boxes[other, 3] + 0.5 and abs(v) < boxes[other, 4] + 0.5:
                     value *= _PLACED
             total += value
-    return total * 4 * length * width / (along * across)
+    return float(total * 4 * length * width / (along * across))
 
 
 @compiled

@@ -73,7 +73,7 @@ class Tree(Parameters):
 
     def branch(self, part: int) -> Mask:
         """The part and all that hang on it."""
-        inside = np.arange(len(self)) == part
+        inside: Mask = np.arange(len(self)) == part
         for child, parent in enumerate(self.parents):
             inside[child] |= parent != WORLD and inside[parent]
         return inside
