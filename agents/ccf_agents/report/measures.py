@@ -16,7 +16,7 @@ from ccf_agents.model.wage import Wage
 from ccf_agents.model.world_model import WorldModel, parts_of
 from ccf_agents.report.omissions import motion_left_out, rewards_missed
 from ccf_agents.report.prediction import Prediction, predict
-from ccf_agents.report.readings import Coverage, Readings, reads_poses
+from ccf_agents.report.readings import Coverage, Readings, is_mechanism, reads_poses
 from ccf_agents.report.residuals import Residuals, examine
 from ccf_agents.report.tracks import (
     ENOUGH_WINDOWS,
@@ -145,15 +145,28 @@ class Measures:
 
         An unstable plant that was held still is best predicted, far ahead, by standing still.
         """
-        ratios = self.prediction.errors / (np.min([*self.prediction.trivial.values()], 0) + 1e-300)
-        strays = ratios[-1] > 1 / LEAST_SKILL and not self.prediction.unstable
-        return bool(ratios.min() > LEAST_SKILL or strays)
+        if self.prediction.ratios[-1] > 1 / LEAST_SKILL and not self.prediction.unstable:
+            return True
+        return all(each.ratios.min() > LEAST_SKILL for each in self._predictions())
 
-    @property
+    @cached_property
     def idle_inputs(self) -> list[int]:
         """Those without which the model predicts about as well, at every horizon."""
-        as_well = self.prediction.without_input <= LEAST_EFFECT * self.prediction.errors
-        return np.flatnonzero(as_well.all(axis=1)).tolist()
+        idle = np.ones(len(self.model.orders), dtype=bool)
+        for each in self._predictions():
+            idle &= (each.without_input <= LEAST_EFFECT * each.errors).all(axis=1)
+            if not idle.any():
+                break
+        return np.flatnonzero(idle).tolist()
+
+    def _predictions(self) -> Iterator[Prediction]:
+        """On unseen steps, where a mechanism may only be balancing; so for one, then on all.
+
+        Its few parameters cannot have learned those by heart.
+        """
+        yield self.prediction
+        if is_mechanism(self.model):
+            yield from map(predict, self.quarters())
 
     def avoidable(self, share: float) -> bool:
         """Whether a pattern that explains this share of the one-step errors matters.

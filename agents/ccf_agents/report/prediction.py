@@ -35,6 +35,11 @@ class Prediction:
     """Whether the horizon was shortened, because the motion is unstable or chaotic."""
 
     @property
+    def ratios(self) -> Array:
+        """(horizon,) the errors over those of the best trivial predictor."""
+        return np.asarray(self.errors / (np.min([*self.trivial.values()], 0) + 1e-300))
+
+    @property
     def horizon(self) -> int:
         return len(self.errors)
 
