@@ -30,7 +30,7 @@ def overlay(frame: Frame, drawing: Drawing, colour: tuple[int, int, int] = READ)
     factor = picture.width / frame.shape[1]
 
     def placed(points: Array) -> Array:
-        return np.clip((np.asarray(points) + 0.5) * factor, -1e3, 1e4)
+        return np.asarray(np.clip((points + 0.5) * factor, -1e3, 1e4))
 
     strokes = [(dash, colour) for ends in drawing.slides for dash in _dashes(placed(ends))]
     for index, corners in enumerate(drawing.outlines):

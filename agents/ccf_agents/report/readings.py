@@ -81,12 +81,12 @@ class Readings:
         values[frames] = self(frames)[0]
         read = np.isfinite(values[:, : moving_outputs(self.model)]).all(1)
         wild = self._wild(values, stretches.within(read)) if poses else np.zeros_like(read)
-        good, shares = read & ~wild, (1 - read[frames].mean(), wild[frames].mean())
+        good, shares = read & ~wild, (1 - float(read[frames].mean()), float(wild[frames].mean()))
         inside = ~((values < limits[0]) | (values > limits[1])).any(1)
         for allowed, steps in ((good & inside, CLEAR_STEPS), (good, 1)):
             if len((part := stretches.within(allowed)).windows(known + steps)):
-                return Coverage(part, *map(float, shares))
-        return Coverage(stretches, float(shares[0]), float(shares[1]), enough=not poses)
+                return Coverage(part, *shares)
+        return Coverage(stretches, *shares, enough=not poses)
 
     def _wild(self, values: Array, stretches: Stretches) -> Mask:
         """Five frames in a row, whose middle one lies far from the cubic through the others."""

@@ -78,8 +78,8 @@ def follow(readings: Readings, windows: Index, known: int) -> Tracks:
 
 def _filled(seen: Array) -> Array:
     """What could not be read, such as a hidden target, at its usual value in the window."""
-    hidden = np.ma.masked_invalid(seen)
-    return np.where(np.isfinite(seen), seen, np.ma.median(hidden, 1, keepdims=True).filled(0.0))
+    known = np.where(np.isnan(seen).all(1, keepdims=True), 0.0, seen)
+    return np.where(np.isnan(seen), np.nanmedian(known, 1, keepdims=True), seen)
 
 
 def whole(rollouts: Rollouts) -> Stretches:
