@@ -148,7 +148,11 @@ def _reasons(own: Measures, rivals: list[Measures]) -> list[str]:
         orders = " or ".join(tables.order_text(rival.model) for rival in rivals)
         reasons[0] += f" A quick refit does not favour order {orders}."
     if (limits := own.model.sensor.limits) is not None and np.isfinite(limits).any():
-        reasons.append("It found stops, and is judged only on the motion between them.")
+        reasons.append(
+            "It is judged only on the motion between its stops or the picture's edges."
+            if own.model.skeleton
+            else "It found stops, and is judged only on the motion between them."
+        )
     if unread := own.coverage.unread:
         reasons.append(
             f"In {tables.percent(unread)} of the unseen frames a part is hidden or out of the "

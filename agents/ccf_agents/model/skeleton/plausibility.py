@@ -45,7 +45,16 @@ def shades(colours: NDArray[Any], ground: NDArray[Any], darkest: float = 0.0) ->
 
 
 def is_phantom(fit: Fit, part: int) -> bool:
-    return rides(fit, part) or _is_shadow(fit, part)
+    return rides(fit, part) or _doubles(fit, part) or _is_shadow(fit, part)
+
+
+def _doubles(fit: Fit, part: int) -> bool:
+    """Whether it turns about an earlier part's pivot and lies on it, filling in its jagged edge."""
+    hinged = fit.tree.joints == Joint.HINGE
+    earlier, frames = np.flatnonzero(hinged[:part]), fit.tree.frames(fit.poses)
+    apart = frames[:, earlier] - frames[:, part, None]
+    same = (np.linalg.norm(apart[..., :2], axis=-1) < TOUCHING / 2) & (np.cos(apart[..., 2]) > 0.97)
+    return bool(hinged[part] and (same.mean(0) > 0.6).any())
 
 
 def rides(fit: Fit, part: int) -> bool:
