@@ -45,7 +45,8 @@ def check_env(env: gym.Env[Any, Any], model: WorldModel) -> None:
     actions, inputs = env.action_space, len(model.action_bounds[0])
     if (levels := model.levels) is not None:
         needed = gym.spaces.Discrete(len(levels.values), start=levels.first)
-        if actions != needed:
+        given = (actions.n, actions.start) if isinstance(actions, gym.spaces.Discrete) else None
+        if given != (needed.n, needed.start):  # Their integer types may differ.
             raise ValueError(f"the model needs {needed} actions, and the env has {actions}")
     elif not isinstance(actions, gym.spaces.Box) or actions.low.size != inputs:
         raise ValueError(f"the model needs a Box of {inputs} actions, and the env has {actions}")
@@ -56,7 +57,8 @@ class LatentObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordC
 
     If one frame shows the whole state, the latent is `model.encode` of it. With positions only
     or with a delay, it is the planning latent that a Kalman filter makes of the episode so far.
-    In a dict, "observation" becomes the latent and "goal" its `encode` values.
+    In a dict, "observation" becomes the latent and "goal" its `encode` values, with the
+    typical value for a part that is hidden.
 
     Args:
         env: Observes and acts as the model's rollouts did.
@@ -112,7 +114,8 @@ class LatentObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordC
     def _goal(self, frame: NDArray[Any]) -> NDArray[np.float32]:
         model, sensor = self._model, self._model.sensor
         centre = sensor.C @ sensor.prior_mean + sensor.offset
-        return self._scaled(model.encode(np.asarray(frame)[None])[0], centre, output_spread(model))
+        shown = model.encode(np.asarray(frame)[None])[0]
+        return self._scaled(np.where(np.isnan(shown), centre, shown), centre, output_spread(model))
 
     def _scaled(self, values: Array, centre: Array, spread: Array) -> NDArray[np.float32]:
         values = (values - centre) / spread if self._standardize else values

@@ -8,7 +8,16 @@ import pytest
 
 import ccf_gym  # noqa: F401
 from cameras import GREEN, RED, YELLOW, Camera, blade, oval
-from ccf_agents import FitSettings, FitWarning, WorldModel, collect, fit, learn
+from ccf_agents import (
+    FitSettings,
+    FitWarning,
+    LatentObservation,
+    MPCAgent,
+    WorldModel,
+    collect,
+    fit,
+    learn,
+)
 from machines import Machine, cart_pole, pendulum, shaken, wrap
 
 CAMERA = Camera(roll=0.4, tilt=0.1, size=64)
@@ -61,6 +70,31 @@ def test_a_part_that_is_out_of_the_picture_or_covered_is_not_read(model):
     found = model.poses(np.concatenate([frames, alone]))
     assert np.isnan(found.values).tolist() == [[False, False], [True, True], [False, True]]
     np.testing.assert_array_equal(np.isnan(found.errors), np.isnan(found.values))
+
+
+def test_filtering_and_simulating_bridge_a_hidden_part(model):
+    run = shaken(Machine(sprung_cart_pole, (0, 2.0), spread=0.01), 12, hold=3, episode_steps=12)
+    frames = CAMERA.frames(cart_and_pole, run.observations)
+    poleless = CAMERA.frames(lambda q: cart_and_pole(q)[:1], run.observations)
+    seen, gaps = model.encode(frames), frames[:9].copy()
+    gaps[[0, 4, 5, 8]] = poleless[[0, 4, 5, 8]]
+    assert np.isnan(model.encode(gaps)[:, 1]).sum() == 4
+    filtered, simulated = model.filter(gaps, run.actions), model.simulate(gaps, run.actions)
+    misses = model.sensor.space.difference(np.vstack([filtered[:, :2], simulated]), seen)[1:]
+    assert (np.abs(misses) < [0.5, 0.1]).all()
+    assert np.isnan(model.simulate(poleless[:9], run.actions)[0]).tolist() == [False, True]
+
+
+def test_a_goal_with_a_hidden_part_is_refused_or_filled_in(model):
+    poleless = CAMERA.frames(lambda q: cart_and_pole(q)[:1], [[0.2, 1.0]])[0]
+    with pytest.raises(ValueError, match="must show every joint"):
+        MPCAgent(model).set_goal(poleless)
+    env, frame = gym.Env(), gym.spaces.Box(0, 255, poleless.shape, np.uint8)
+    env.observation_space = gym.spaces.Dict(observation=frame, goal=frame)
+    env.action_space = gym.spaces.Box(-1, 1, (1,))
+    latents = LatentObservation(env, model)
+    seen = latents.observation({"observation": poleless, "goal": poleless})
+    assert seen in latents.observation_space
 
 
 def test_a_pole_that_is_partly_out_of_the_picture_is_read_less_surely(model):

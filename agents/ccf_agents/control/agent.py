@@ -79,6 +79,8 @@ class MPCAgent:
         batch, _ = observations.as_batch("the goal", frames, self._shape)
         goal = self._goal_reader.read(batch)
         if goal is None:
+            if batch.ndim == 4 and self._problem.mechanics is not None and np.isfinite(batch).all():
+                raise ValueError("the goal must show every joint, and one is hidden or out of view")
             raise ValueError("the goal must be finite, and holds NaN, infinity or the like")
         self._default_goal = goal
         if goal.doubt:

@@ -92,14 +92,23 @@ class Filtered(NamedTuple):
 
 
 def run_filter(system: System, belief: Belief, outputs: Array, inputs: Array) -> Filtered:
-    """Follow the (time, ...) `outputs`, then run free for the remaining `inputs`."""
+    """Follow the (time, ...) `outputs`, then run free for the remaining `inputs`.
+
+    An output that is NaN was not seen, and is passed over in all rows that share its covariance.
+    """
     (mean, P), predicted, latents = belief, [], []
     covariances, gains, transitions = [], [], []
+    gaps = np.isnan(outputs).any()
     for time, applied in enumerate(inputs):
         predicted.append(system.observe(mean, applied))
         if time < len(outputs):
             innovation = system.space.difference(outputs[time], predicted[-1])
-            (mean, P), S, gain = correct(Belief(mean, P), innovation, system.C, system.noise)
+            C, noise = system.C, system.noise
+            if gaps:
+                seen = ~np.isnan(outputs[time]).any(-2, keepdims=True)
+                innovation, C = np.where(seen, innovation, 0.0), C * seen.mT
+                noise = np.where(seen & seen.mT, noise, _identity(seen.shape[-1]))
+            (mean, P), S, gain = correct(Belief(mean, P), innovation, C, noise)
             F = system.transition(mean, applied)
             P = propagate(P, F, system.process_noise)
             covariances.append(S)

@@ -67,7 +67,8 @@ class Parts(Parameters):
         size, queue = layout.size, slice(layout.memory, None)
         before = statistics.prior_mean[queue].reshape(-1, layout.inputs)[: layout.delay]
         inputs = (np.vstack([before, actions]) - units.origin[size:]) / units.unit[size:]
-        seen = layout.output_space.unwrap((outputs - units.output_origin) / units.output_unit)
+        seen = (outputs - units.output_origin) / units.output_unit
+        seen = seen if np.isnan(seen).any() else layout.output_space.unwrap(seen)
         seen = np.vstack([*[seen[:1]] * layout.delay, seen])
         doubt = np.zeros((size, size))
         doubt[queue, queue] = statistics.prior_covariance[queue, queue]

@@ -63,8 +63,9 @@ class Plant(Parameters):
     def follow(self, outputs: Array, inputs: Array, doubt: Array | float = 0.0) -> Followed:
         """Filter (windows, time, ...) `outputs`, then run free for the remaining `inputs`.
 
-        Angles must be unwrapped. The first `delay` steps only fill the queue of past inputs, and
-        `doubt` is a covariance to add to the prior if those are guesses.
+        Angles must be unwrapped, unless some outputs are NaN: only the dynamics can count the turns
+        across such a gap. The first `delay` steps only fill the queue of past inputs, and `doubt`
+        is a covariance to add to the prior if those are guesses.
         """
         layout, windows = self.dynamics.layout, len(inputs)
         sets = np.broadcast_shapes(*(value.shape[:-2] for value in self.arrays().values()))
@@ -72,6 +73,10 @@ class Plant(Parameters):
         shown = outputs[:, layout.delay] if outputs.shape[1] > layout.delay else None
         typical = np.repeat(self.sensor.typical, windows, axis=0)
         first = typical if shown is None else layout.first_guess(typical, shown)
+        system = self._system()
+        if np.isnan(outputs).any():
+            first = np.where(np.isnan(first), typical, first)
+            system = system._replace(space=layout.output_space)
         queue = inputs[:, : layout.delay][:, ::-1].reshape(windows, -1)
         first[:, layout.memory : layout.memory + queue.shape[1]] = queue
         mean = np.broadcast_to(first.reshape(*groups, -1), (*sets, *groups, layout.size))
@@ -80,7 +85,7 @@ class Plant(Parameters):
             for each in (outputs, inputs)
         )
         prior = Belief(mean, VAGUE * self.sensor.scatter + doubt)
-        filtered = run_filter(self._system(), prior, seen, applied)
+        filtered = run_filter(system, prior, seen, applied)
         shape = (*sets, groups[0], layout.outputs, layout.outputs)
         return Followed(
             _ungrouped(filtered.predicted),

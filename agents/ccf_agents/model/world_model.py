@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 class WorldModel:
     """An encoder, latent dynamics and a reward. Make one with `learn`, `fit` or `WorldModel.load`.
 
-    It runs on numpy alone, wherever it was trained. Actions are in the env's own units.
+    It runs on the CPU, wherever it was trained. Actions are in the env's own units.
     """
 
     observation_shape: tuple[int, ...]
@@ -106,10 +106,11 @@ class WorldModel:
         )
 
     def poses(self, observations: ArrayLike) -> Poses:
-        """The `values` of a skeleton's coordinates in each frame, and their standard `errors`."""
+        """A skeleton's coordinates: their `values`, as `encode` gives them, and their `errors`."""
         if self.skeleton is None:
             raise ValueError("this model has no skeleton; `encode` gives what it reads")
-        return self.skeleton.inspect(self._checked(observations))[0]
+        parts, (values, errors) = self._parts, self.skeleton.inspect(self._checked(observations))[0]
+        return Poses(parts.units.outputs(parts.encoder.read(values)), errors)
 
     def novelty(self, observations: ArrayLike) -> Array:
         """(batch,): above 1 for an observation unlike the training data."""
@@ -143,17 +144,24 @@ class WorldModel:
         return predicted_reward(self.cost, *self._planning(latent, action)[:2])
 
     def simulate(self, observations: ArrayLike, actions: ArrayLike) -> Array:
-        """From an episode's first k observations and T actions, predict `encode` of k..T."""
+        """From an episode's first k observations and T actions, predict `encode` of k..T.
+
+        A coordinate that none of those observations shows stays NaN.
+        """
         outputs = self.encode(observations)
         if len(outputs) < min(self._layout.frames_needed, max(self.orders)):
             raise ValueError(
                 f"simulate needs at least {self._layout.frames_needed} first observations to "
                 f"know the state, not {len(outputs)}"
             )
-        return self._run(outputs, actions)[0][len(outputs) :]
+        predicted = self._run(outputs, actions)[0][len(outputs) :]
+        return np.where(np.isnan(outputs).all(0), np.nan, predicted)
 
     def filter(self, observations: ArrayLike, actions: ArrayLike) -> Array:
-        """(k, size): the planning latent after each of an episode's first k observations."""
+        """(k, size): the planning latent after each of an episode's first k observations.
+
+        While a part is hidden, the dynamics carry it on; at first, from its typical pose.
+        """
         outputs = self.encode(observations)
         return self._run(outputs, actions)[1][: len(outputs)]
 

@@ -19,7 +19,7 @@ _UNSURE = 6.0  # A coordinate with this many times its usual error is not read.
 
 class Poses(NamedTuple):
     values: Array
-    """(frames, coordinates), as `encode` gives them. NaN where a part is hidden or out of view."""
+    """(frames, coordinates). NaN where a part is hidden or out of view."""
     errors: Array
     """The standard error of each."""
 
