@@ -41,9 +41,9 @@ def gif_bytes(frames: Sequence[Frame], fps: float) -> bytes:
     """A GIF that loops. With one palette, what stands still neither flickers nor takes room."""
     sample = np.vstack(frames[:: len(frames) // _PALETTE_FRAMES + 1])
     # One entry stays free, to mark the pixels that a frame leaves as they are.
-    palette = Image.fromarray(sample).quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = Image.fromarray(sample).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE)
     first, *rest = (
-        Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
+        Image.fromarray(frame).convert("RGB").quantize(palette=palette, dither=Image.Dither.NONE)
         for frame in frames
     )
     duration, file = max(1000 / fps, _SHORTEST_GIF_FRAME), io.BytesIO()

@@ -10,6 +10,7 @@ import pytest
 
 from ccf_agents import Rollouts, WorldModel
 from ccf_agents.cli import players, watching
+from ccf_agents.films import gif_bytes
 from ccf_benchmarks import IdleAgent, episode_costs
 from ccf_benchmarks.oracle import Oracle
 
@@ -39,6 +40,11 @@ def test_a_film_shows_the_episode(ccf, name):
     film = iio.imread(name, plugin="pyav" if "mp4" in name else "pillow")[:, :65, :65, :3]
     distances = np.abs(film[:, None] - np.array(env.render(), dtype=float)).mean((2, 3, 4))
     assert distances.argmin(1).tolist() == list(range(7))
+
+
+def test_a_gif_takes_frames_with_an_alpha_channel():
+    frames = [np.full((8, 8, 4), (shade, 0, 0, 255), np.uint8) for shade in (40, 200)]
+    assert iio.imread(gif_bytes(frames, 10))[:, 0, 0, 0].tolist() == [40, 200]
 
 
 def test_the_controller_holds_a_goal_picture(ccf):
