@@ -91,6 +91,7 @@ def test_a_saved_model_predicts_from_actions_and_controls(learned, tmp_path):
     np.testing.assert_allclose(model.step(latents[2:-1], actions[2:]), latents[3:], atol=0.05)
     idle = episode_costs(plant(), IdleAgent(plant()), 3)
     assert episode_costs(env, MPCAgent(model), 3).mean() < 0.3 * idle.mean()
+    env.action_space = gym.spaces.Discrete(4, start=2, dtype=np.int32)
     wrapped = LatentObservation(env, model)
     wrapped.reset(seed=0)
     assert wrapped.step(3)[0].shape == (2,)
@@ -129,3 +130,9 @@ def test_the_commands_balance_cartpole(tmp_path, capsys):
     main(["learn", data, "--out", model, "--dynamics=linear", "--periodic=no", "--order=4"])
     main(["play", env, *signals, "--model", model, "--episodes", "1", "--steps", "200"])
     assert "return 200 in 200 steps" in capsys.readouterr().out
+
+
+def test_a_discrete_policy_cannot_collect_continuous_inputs(learned, tmp_path, ccf):
+    learned.model.save(tmp_path / "model")
+    line = "collect CCF-MassSpring-v0 --options obs_type=state --policy model --out a"
+    assert "needs Discrete(4, start=2)" in ccf(*line.split())[1]

@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import gymnasium as gym
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -43,6 +45,7 @@ def run(
         action_bounds: The lowest and highest input. Default: the environment's own.
         policy: A model from `ccf fit`, whose controller then chooses the inputs.
         dither: The width of the noise added to the policy's inputs, as a fraction of their range.
+            A discrete action is replaced by a random one with half this chance.
         overwrite: Replace OUT, and discard an unfinished run that had other settings.
     """
     check_output(out, overwrite, policy)
@@ -50,7 +53,7 @@ def run(
     identity = {"env": env_id, "options": repr(dict(sorted(parse_options(options).items())))}
     identity["policy"] = f"{_digest(policy)} with dither {dither}" if policy else "none"
     with make_env(env_id, options) as env, _progress_bar(steps) as progress:
-        agent = _load_agent(policy) if policy else None
+        agent = _load_agent(policy, env) if policy else None
         excitation = Excitation.for_space(env.action_space, action_bounds, agent, dither)
         try:
             rollouts = collect_to_file(
@@ -73,10 +76,12 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
 
-def _load_agent(path: Path) -> Policy:
+def _load_agent(path: Path, env: gym.Env[Any, Any]) -> Policy:
     from ccf_agents import MPCAgent, WorldModel
+    from ccf_agents.export import check_env
 
-    return MPCAgent(WorldModel.load(path))
+    check_env(env, model := WorldModel.load(path))
+    return MPCAgent(model)
 
 
 @contextmanager
