@@ -10,7 +10,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compiled(function: Function) -> Function:
     """`function` through numba, which takes seconds once and then keeps the result on disk.
 
-    numba is imported only now, so that fitting and linear control never wait for it.
+    numba is imported only now, so that linear models never wait for it.
     """
     return cast(Function, _compiled(function))
 

@@ -21,7 +21,6 @@ from ccf_agents.model.joints.wild import tamed
 from ccf_agents.model.score import Score
 
 MOST_COORDINATES = 4
-_MOST_JOINTS = 6  # If their kinds are known, there is far less to search.
 _UNEXPLAINED = 0.35  # A mechanism that leaves more of the motion's curvature is not one.
 _EXACT = 0.02  # One that leaves less is as good as any network.
 _SEARCHED = 2  # With more coordinates, a search among all terms is slow and may lose its way.
@@ -86,8 +85,6 @@ def fit_joints(job: Job, hinges: Mask) -> Machine:
     constant = np.logical_and.accumulate((still(data, encoder) & ~hinges)[::-1])[::-1]
     if constant.all():
         raise ValueError("no joint moves by more than its sensor's noise")
-    if (joints := np.count_nonzero(~constant)) > _MOST_JOINTS:
-        raise ValueError(f"{joints} joints move, and a mechanism may have {_MOST_JOINTS}")
     begun, fit = fit_linkage(clear_of_ends(free_joints(data, encoder.only(~constant))), job)
     shares = unexplained(fit, sensor_noise(begun))
     if not shares.max() < _UNEXPLAINED:

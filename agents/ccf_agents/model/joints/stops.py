@@ -61,7 +61,7 @@ def with_stops(found: Machine, fit: Shooting, visits: int = 1) -> Machine:
     return found.but(encoder=encoder, data=clear, dynamics=dynamics)
 
 
-def _on_lines(machine: Machine) -> tuple[Array, Index, Mask]:
+def _on_lines(machine: Machine) -> tuple[Array, Mask]:
     """The outputs, each angle cut open where it is never seen; and those that go all round."""
     outputs, endless = machine.outputs.copy(), machine.layout.output_space.angles.copy()
     pairs = machine.data.episodes.windows(1)
