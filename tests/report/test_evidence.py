@@ -76,6 +76,15 @@ def test_too_little_unseen_data_gives_no_intervals():
     assert margins(measured(spring(200), 2).unseen) is None
 
 
+def test_training_data_at_the_start_of_more_is_not_taken_for_unseen():
+    first, later = spring(400), spring(200, seed=1)
+    model = measured(first, 2).model
+    unseen = model.provenance.unseen(Rollouts.concatenate([first, later])).frames()
+    np.testing.assert_array_equal(
+        unseen, len(first.observations) + np.arange(len(later.observations))
+    )
+
+
 def test_responses_are_python_controls():
     model = measured(spring(400, delay=2), 2, delay=2).model
     system, steps = to_state_space(model), step_response(linearize(model))

@@ -114,7 +114,7 @@ def learn(
 
 
 def _better(earlier: Fitted, later: Fitted) -> Fitted:
-    """The later one, unless it has lost a sound skeleton. Either is judged on all the data."""
+    """The later one, unless it has lost a sound skeleton."""
     sound = earlier.model.skeleton is not None and not earlier.model.quality.problems
     return earlier if sound and later.model.skeleton is None else later
 

@@ -1,14 +1,14 @@
 """Turn a finished candidate into a `WorldModel`: units, the reward, and the data's statistics."""
 
-import warnings
-
 import numpy as np
 from scipy.special import ndtri
 
 from ccf_agents.core.arrays import Array, Index, thin
+from ccf_agents.core.spaces import LatentSpace
 from ccf_agents.data.rollouts import Rollouts
 from ccf_agents.model.candidate import AnyCandidate
 from ccf_agents.model.dynamics.mechanism import MechanismLayout
+from ccf_agents.model.experience import episode_medians
 from ccf_agents.model.parts import Parts, Statistics
 from ccf_agents.model.provenance import Provenance
 from ccf_agents.model.quality import Quality
@@ -48,11 +48,9 @@ def _with_steady_context(candidate: AnyCandidate, lengths: Index) -> Array:
     outputs, layout = candidate.outputs, candidate.layout
     if not isinstance(layout, MechanismLayout) or not layout.context:
         return outputs
-    outputs = outputs.copy()
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Some never show.
-        for episode in np.split(outputs[:, -layout.context :], np.cumsum(lengths + 1)[:-1]):
-            episode[:] = np.nanmedian(episode, axis=0)
-    return outputs
+    episodes = np.repeat(np.arange(len(lengths)), lengths + 1)
+    joints, context = np.hsplit(outputs, [layout.joints])
+    return np.hstack([joints, episode_medians(context, episodes)])
 
 
 def _latents(candidate: AnyCandidate, units: Units) -> tuple[Index, Array]:
@@ -73,9 +71,7 @@ def _statistics(
 ) -> Statistics:
     """Before an episode an input was off, unless it works about an operating point."""
     layout, data = candidate.layout, candidate.data
-    centre = layout.space.mean(latents)
-    about = centre + layout.space.difference(latents, centre)
-    latents = np.where(about.var(0) < latents.var(0) / 2, about, latents)  # Swings about ±π.
+    latents = _in_one_piece(latents, layout.space)
     covariance, mean = np.atleast_2d(np.cov(latents.T)), latents.mean(0)
     operating = np.abs(data.input_origin) > data.input_unit
     before = np.where(operating, data.input_origin, np.clip(0, *rollouts.action_bounds))
@@ -88,6 +84,14 @@ def _statistics(
     prior = 2 * covariance * np.outer(unknown, unknown)
     missed = _step_error(candidate) * np.abs(units.output_unit)
     return Statistics(covariance, mean, prior, furthest, missed)
+
+
+def _in_one_piece(latents: Array, space: LatentSpace) -> Array:
+    """Swings about ±π without their jump. An angle's lags go with it."""
+    centre = space.wrap(space.mean(latents))
+    about = centre + space.difference(latents, centre)
+    narrower = about.var(0) < latents.var(0) / 2
+    return np.where(narrower if space.leaders is None else narrower[space.leaders], about, latents)
 
 
 def _step_error(candidate: AnyCandidate) -> Array:

@@ -1,5 +1,6 @@
 """Rollouts as the learner sees them: scaled inputs, and stretches to train on or hold out."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -133,6 +134,14 @@ class Experience:
         return replace(
             self, **parts, rewards=None, episodes=episodes, training=training, held_out=held_out
         )
+
+
+def episode_medians(values: Array, episodes: Index) -> Array:
+    """For each frame, those of its episode's values that are not NaN."""
+    runs = np.split(values, np.flatnonzero(np.diff(episodes)) + 1)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Of a run all NaN.
+        medians = [np.nanmedian(run, axis=0) for run in runs]
+    return np.repeat(medians, [len(run) for run in runs], axis=0)
 
 
 def _by_episode(episodes: Stretches, share: float, seed: int) -> tuple[Stretches, Stretches] | None:

@@ -21,18 +21,28 @@ class Provenance:
     @classmethod
     def of(cls, rollouts: Rollouts, held_out: float, seed: int) -> "Provenance":
         names = rollouts.input_names, rollouts.output_names
-        return cls(rollouts.transitions, _digest(rollouts), held_out, seed, *names)
+        return cls(rollouts.transitions, _digest(rollouts, len(rollouts)), held_out, seed, *names)
 
     def unseen(self, rollouts: Rollouts) -> Stretches:
-        """The parts of `rollouts` that did not train the model: all, unless they are its own."""
+        """The parts of `rollouts` that did not train the model: all, unless they are its own.
+
+        Of rollouts that begin with its own, those are the later episodes, unless they are few.
+        """
         data = Experience.split(rollouts, self.held_out, self.seed)
-        return data.held_out if _digest(rollouts) == self.digest else data.episodes
+        own = int(np.searchsorted(np.cumsum(rollouts.lengths), self.transitions, side="right"))
+        if not own or _digest(rollouts, own) != self.digest:
+            return data.episodes
+        later = np.arange(len(data.inputs)) >= self.transitions + own
+        enough = rollouts.transitions - self.transitions >= self.held_out * self.transitions
+        return data.episodes.within(later) if enough else data.held_out
 
 
-def _digest(rollouts: Rollouts) -> str:
+def _digest(rollouts: Rollouts, episodes: int) -> str:
+    """Of so many first episodes."""
+    steps = int(rollouts.lengths[:episodes].sum())
     parts = (
-        rollouts.actions,
-        rollouts.lengths,
-        rollouts.observations[:: rollouts.transitions // 8 + 1],
+        rollouts.actions[:steps],
+        rollouts.lengths[:episodes],
+        rollouts.observations[: steps + episodes : steps // 8 + 1],
     )
     return hashlib.sha256(b"".join(np.asarray(part).tobytes() for part in parts)).hexdigest()[:16]

@@ -73,9 +73,10 @@ def _gymnasium(env_id: str, repeat: int = 1, **fields: Any) -> Task:
     return Task(env_id, make, repeat=repeat, **fields)
 
 
-def _own(env_id: str) -> Task:
-    make = partial(make_or_explain, env_id)
-    return Task(env_id, make, steps=1250, truth=partial(make, obs_type="state"))
+def _own(env_id: str, **options: Any) -> Task:
+    make = partial(make_or_explain, env_id, **options)
+    name = ", ".join([env_id, *(f"{key}={value}" for key, value in options.items())])
+    return Task(name, make, steps=1250, truth=partial(make, obs_type="state"))
 
 
 def _car_at_the_flag(env: Env) -> NDArray[np.uint8]:
@@ -122,7 +123,7 @@ GROUPS = {
     "held-out": Group(
         "Tasks kept out of development",
         [_control("cartpole swingup_sparse"), _control("cartpole two_poles")],
-        seeds=3,
+        seeds=2,
     ),
     "variants": Group(
         "Other masses, colours and cameras",
@@ -148,8 +149,11 @@ GROUPS = {
     ),
     "suite": Group(
         "Our own mechanisms, against the truth",
-        [_own(f"CCF-{name}-v0") for name in ("CartPole", "Arm", "Acrobot")],
-        seeds=3,
+        [
+            *(_own(f"CCF-{name}-v0") for name in ("CartPole", "Arm", "Acrobot")),
+            _own("CCF-Arm-v0", links=4),
+        ],
+        seeds=2,
     ),
     "signals": Group(
         "From measured positions",
@@ -157,6 +161,6 @@ GROUPS = {
             Task("cartpole swingup from positions", _cartpole_positions, BUDGET // 4, 4),
             Task("InvertedPendulum-v5 from positions", _inverted_pendulum_positions, 2500),
         ],
-        seeds=3,
+        seeds=2,
     ),
 }

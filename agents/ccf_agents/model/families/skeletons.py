@@ -8,14 +8,13 @@ from ccf_agents.core.arrays import Array, Index
 from ccf_agents.model.candidate import AnyCandidate, Candidate
 from ccf_agents.model.dynamics.layouts import Chains, Lags
 from ccf_agents.model.encoders.rigid_parts import SkeletonEncoder
-from ccf_agents.model.experience import Experience
+from ccf_agents.model.experience import Experience, episode_medians
 from ccf_agents.model.families.family import Family
 from ccf_agents.model.families.mechanism import MOST_COORDINATES, fit_joints
 from ccf_agents.model.families.positions import LinearPositions
 from ccf_agents.model.initialize.front_ends import first_look, scored, trial_loss
 from ccf_agents.model.job import Job
 from ccf_agents.model.score import INCOMPLETE, Score
-from ccf_agents.model.skeleton.chart import episode_medians
 from ccf_agents.model.skeleton.scene import Scene
 from ccf_agents.model.skeleton.skeleton import Skeleton
 from ccf_agents.model.skeleton.tree import Tree

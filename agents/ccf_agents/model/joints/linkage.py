@@ -14,7 +14,7 @@ from ccf_agents.model.joints.balance import Balance, Paths, kernel
 from ccf_agents.model.joints.elements import Element, Group, coefficients, first_term
 from ccf_agents.model.joints.growing_windows import shooting, with_substeps
 from ccf_agents.model.joints.readings import Machine
-from ccf_agents.model.joints.rigid import Tree
+from ccf_agents.model.joints.rigid import Topology
 from ccf_agents.model.joints.shooting import Shooting, curvature
 from ccf_agents.model.joints.stepwise import Library, choose_terms
 
@@ -118,7 +118,7 @@ def _with_substeps(fit: Shooting, stiffest: float = _STIFFEST) -> Mechanism:
     return replace(mechanism, substeps=int(min(np.ceil(rate), MOST_SUBSTEPS)))
 
 
-def _library(tree: Tree) -> Library:
+def _library(tree: Topology) -> Library:
     hinges: Mask = np.array(tree.hinges)
     turning = hinges | np.isin(np.arange(len(hinges)), tree.hilly)
     return Library(turning, ~hinges, tree.inputs, tree, free_form=len(hinges) <= _FREE_FORM)
@@ -143,7 +143,7 @@ def _window_steps(begun: Machine) -> int:
     return lengths[-1]
 
 
-def _start(begun: Machine, noise: Array, delay: int | None) -> tuple[Paths, list[Tree]]:
+def _start(begun: Machine, noise: Array, delay: int | None) -> tuple[Paths, list[Topology]]:
     """The lag of the inputs, which link carries which, and hills: each by its best balance.
 
     Noise can favour a wrong tree by a little, so a close second is given too.
@@ -156,7 +156,7 @@ def _start(begun: Machine, noise: Array, delay: int | None) -> tuple[Paths, list
         raise ValueError("the joints are seen for too few steps in a row to show how they move")
     inputs = begun.data.inputs - begun.dynamics.idle
     paths = Paths(begun.outputs, inputs, windows[:, 1 + longest : -1], layout.angles, delay or 0)
-    tree = Tree.chain(tuple(layout.output_space.angles.tolist()), layout.inputs)
+    tree = Topology.chain(tuple(layout.output_space.angles.tolist()), layout.inputs)
     tried = {tree: _balanced(paths, tree)}
     for hinge in layout.angles[1:]:
         for other in tree.remounted(hinge):
@@ -177,7 +177,7 @@ def _start(begun: Machine, noise: Array, delay: int | None) -> tuple[Paths, list
     return paths, [tree, *(replace(other, hilly=tree.hilly) for other in seconds)]
 
 
-def _first_values(paths: Paths, tree: Tree) -> dict[Element, float]:
+def _first_values(paths: Paths, tree: Topology) -> dict[Element, float]:
     """Over small swings, a motor on a free joint can pass for its coupling to a driven one."""
     groups, best = tree.usual, paths.balanced(tree.usual)
     if (fuller := _balanced(paths, tree)).cost < best.cost - _MUCH_BETTER:
@@ -192,7 +192,7 @@ def _first_values(paths: Paths, tree: Tree) -> dict[Element, float]:
     return best.values
 
 
-def _balanced(paths: Paths, tree: Tree) -> Balance:
+def _balanced(paths: Paths, tree: Topology) -> Balance:
     return paths.balanced(tree.usual + tree.occasional)
 
 
@@ -208,7 +208,9 @@ def _width(begun: Machine, noise: Array, widest: int) -> int:
     return max((width for width in _WIDTHS if width <= max(widest, 1)), key=clarity)
 
 
-def _with_hill(paths: Paths, tree: Tree, level: Balance, slide: int) -> tuple[Paths, Tree, Balance]:
+def _with_hill(
+    paths: Paths, tree: Topology, level: Balance, slide: int
+) -> tuple[Paths, Topology, Balance]:
     """With a sinusoid as the slide's potential, if one does better than a spring."""
     hilly, width = (
         replace(tree, hilly=(*tree.hilly, slide)),

@@ -23,7 +23,7 @@ from ccf_agents.model.joints.elements import Element, Group, alone, power
 
 
 @dataclass(frozen=True)
-class Tree:
+class Topology:
     hinges: tuple[bool, ...]
     inputs: int
     parents: tuple[int | None, ...]

@@ -9,7 +9,7 @@ from ccf_agents.core.arrays import Array, Mask
 from ccf_agents.core.regression import is_supported
 from ccf_agents.model.dynamics.lagrangian import Equations, Function, Part, Shape, Term
 from ccf_agents.model.joints.elements import Element, Group, alone, first_term, power, tied
-from ccf_agents.model.joints.rigid import Tree
+from ccf_agents.model.joints.rigid import Topology
 from ccf_agents.model.joints.shooting import Shooting
 
 _MOST_ROUNDS = 40
@@ -32,7 +32,7 @@ class Library:
     straight: Mask
     """Those that may be lines."""
     inputs: int
-    tree: Tree | None = None
+    tree: Topology | None = None
     """The mechanism's links, if it is known how they are joined."""
     free_form: bool = True
     """Whether there are any terms but theirs."""

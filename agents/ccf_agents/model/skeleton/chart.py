@@ -1,6 +1,5 @@
 """Which entries of a tree's poses are coordinates, and how the others follow from those."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -9,6 +8,7 @@ import numpy as np
 from ccf_agents.core.arrays import Array, Index, Mask
 from ccf_agents.core.parameters import Parameters
 from ccf_agents.core.spaces import LatentSpace, wrap
+from ccf_agents.model.experience import episode_medians
 from ccf_agents.model.skeleton.tree import Joint, Tree, nearest_half_turn, usual_axis
 
 _KNOTS = 24
@@ -116,14 +116,6 @@ def _entries(tree: Tree, part: int, poses: Array, episodes: Index) -> list[Entry
     wander = np.linalg.norm(poses - episode_medians(poses, episodes), axis=1)
     still = np.quantile(wander, 0.75) < min(_STILL[0], _STILL[1] * (poses @ along).std())
     return [Entry(part, axis, "target" if still else "slide") for axis in axes]
-
-
-def episode_medians(values: Array, episodes: Index) -> Array:
-    """For each frame, those of its episode's values that are not NaN."""
-    runs = np.split(values, np.flatnonzero(np.diff(episodes)) + 1)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Of a run all NaN.
-        medians = [np.nanmedian(run, axis=0) for run in runs]
-    return np.repeat(medians, [len(run) for run in runs], axis=0)
 
 
 def _allowed(tolerance: tuple[float, float], along: Array) -> float:

@@ -111,7 +111,7 @@ class _Guesser:
             near = self._gaps(parent, from_frame(self._frames[0, parent], points[:, None]), 1)
             average = self._average(self._frames[:, parent], self._reach, positive=True)
             seen = gaussian_filter(average, 3.0).ravel() - 10 * (near[:, 0] > TOUCHING)
-        return np.asarray(points[np.argsort(-seen)[: min(_PIVOTS, (seen > -1).sum())]])
+        return np.asarray(points[np.argsort(-seen)[: np.clip((seen > -1).sum(), 1, _PIVOTS)]])
 
     def _gaps(self, parent: int, points: Array, pictures: int | None = None) -> Array:
         boxes = self._fit.boxes[:pictures, self._fit.tree.body(parent)]
