@@ -76,7 +76,7 @@ def declaring(size):
         (WHOLE + b"x", "damaged"),
         (pickle.dumps({"observations": [1]}), "not a ccf rollouts file"),
         (save({"weights": np.zeros(2)}), "safetensors file, but not a ccf rollouts file"),
-        (WHOLE.replace(b'version\\": 1', b'version\\": 2'), "version 2.*upgrade"),
+        (WHOLE.replace(b'version\\": 1', b'version\\": 9'), "version 9.*upgrade"),
         (WHOLE.replace(b"rollouts", b"modelxyz"), "is a ccf modelxyz file"),
         (WHOLE.replace(b'"lengths"', b'"widths_"'), "does not hold valid rollouts"),
         (declaring(2**50), "the limit is"),

@@ -143,9 +143,13 @@ class Measures:
     def unskilled(self) -> bool:
         """Noise in the plant blurs long predictions, so skill at any horizon will do.
 
-        An unstable plant that was held still is best predicted, far ahead, by standing still.
+        A mechanism that was held still is best predicted, far ahead, by standing still.
         """
-        if self.prediction.ratios[-1] > 1 / LEAST_SKILL and not self.prediction.unstable:
+        prediction = self.prediction
+        held = prediction.unstable or (
+            is_mechanism(self.model) and prediction.error < WORST_AVOIDABLE
+        )
+        if prediction.ratios[-1] > 1 / LEAST_SKILL and not held:
             return True
         return all(each.ratios.min() > LEAST_SKILL for each in self._predictions())
 

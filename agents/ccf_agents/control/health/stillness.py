@@ -31,6 +31,7 @@ class Stillness(NamedTuple):
     steps: int = 0
     identical: bool = True  # whether every observation was the same to the last bit
     frozen: bool = False
+    unloaded: Array | None = None  # `latent`, had there been no disturbance
 
 
 class StillnessCheck:
@@ -82,14 +83,22 @@ class StillnessCheck:
         least_steps, least_motion = self._needed[repeated]
         C = self._sensor.C
         excused = self._excused(outputs, least_motion)
-        moved = C @ free if excused is None else np.where(excused, np.nan, C @ free)
-        frozen = steps >= least_steps and self._differ(moved, C @ old.origin, least_motion)
+
+        def missed(run: Array) -> bool:
+            moved = C @ run if excused is None else np.where(excused, np.nan, C @ run)
+            return self._differ(moved, C @ old.origin, least_motion)
+
+        # After a large swing the filter may believe in a disturbance that is not there.
+        before, unloaded = old.latent if old.unloaded is None else old.unloaded, None
+        if not repeated:
+            unloaded = self._problem.quick.dynamics.step(before, action)
+        frozen = steps >= least_steps and missed(free) and (unloaded is None or missed(unloaded))
         if repeated and steps > _WINDOW and not frozen and excused is None:
             wound_up = np.abs(disturbance - old.load) > _WOUND_UP * self._problem.spread[size:]
             frozen = bool(wound_up.any())
         if frozen or steps % _WINDOW:
-            return Stillness(
-                old.outputs, free, old.disturbance, old.origin, old.load, steps, repeated, frozen
+            return old._replace(
+                latent=free, steps=steps, identical=repeated, frozen=frozen, unloaded=unloaded
             )
         # The filter explains stillness by a disturbance. That is believed only of a plant that is
         # where the plan wants it, as under a load that changes slowly, and never of a stuck camera.
