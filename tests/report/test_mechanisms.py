@@ -9,7 +9,7 @@ import imageio.v3 as iio
 import numpy as np
 import pytest
 
-from ccf_agents import collect, fit, judge
+from ccf_agents import Rollouts, collect, fit, judge
 from ccf_agents.report.findings import Fault
 from machines import Machine, acrobot, shaken, wrap
 
@@ -69,6 +69,23 @@ def test_chaos_shortens_the_horizon_and_is_no_fault():
     assert report.trustworthy
     assert report.measures.prediction.unstable
     assert "chaotic" in " ".join(report.verdict()[0][1])
+
+
+def test_a_mechanism_that_is_held_still_may_be_predicted_worse_than_by_standing_still():
+    """A slightly wrong gravity shows as a drift under the input that holds it."""
+
+    def swinging(gravity, **options):
+        return Machine(lambda q, v, u: 4 * u - gravity * np.sin(q) - 0.3 * v, (0.6,), **options)
+
+    model = fit(shaken(swinging(5.0, sensor=lambda q, v: wrap(q), spread=3, noise=1e-3)), **AUTO)
+    held = swinging(5.1, spread=1e-3, noise=1e-3)
+    holding = 5.1 * np.sin(0.6) / 4 + 0.03 * np.array([-1, 1])
+    calm = collect(held, 450, seed=1, action_bounds=holding, episode_steps=50)
+    lively = shaken(swinging(5.1, noise=1e-3), 100, seed=2)
+    calm = replace(calm, rewards=None, action_bounds=lively.action_bounds)
+    report = judge(model, Rollouts.concatenate([lively, calm]))
+    assert Fault.NO_SKILL not in report.faults
+    assert report.measures.prediction.ratios[-1] > 1.5
 
 
 def test_the_page_draws_the_prediction_on_the_real_motion(model, fresh, tmp_path):
