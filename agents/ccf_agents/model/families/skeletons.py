@@ -20,7 +20,7 @@ from ccf_agents.model.skeleton.skeleton import Skeleton
 from ccf_agents.model.skeleton.tree import Tree
 
 _SMALLEST_SIDE = 32
-_FAIR, _CLOSE = 0.15, 0.03  # Held-out errors, as shares of the variance.
+_FAIR, _CLOSE, _EXACT = 0.15, 0.03, 7e-5  # Held-out errors, as shares of the variance.
 _FALLS = 1.02  # A pole of the linear model that is clearly unstable.
 _STEPS = 4  # The fewest in a row, with every joint in view, that are of use.
 
@@ -80,16 +80,19 @@ def _worth_a_look(job: Job) -> bool:
     if (linear := _linear(job)) is None or (matrix := linear.candidate.dynamics.matrix) is None:
         return True
     # A balanced pole looks linear, but it hides a second coordinate behind its first.
-    return bool(
-        linear.error > _CLOSE or np.abs(np.linalg.eigvals(matrix[:, :-inputs])).max() > _FALLS
-    )
+    falls = np.abs(np.linalg.eigvals(matrix[:, :-inputs])).max() > _FALLS
+    return bool(falls or (linear.error > _CLOSE and _loss_of_positions(job) > _EXACT))
+
+
+def _loss_of_positions(job: Job) -> float:
+    inputs = job.request.inputs
+    first = first_look(job, Chains(orders=(1,) * inputs, outputs=inputs))
+    return trial_loss(job, first, Lags(orders=(2,) * inputs, outputs=inputs, lags=2))
 
 
 def _linear(job: Job) -> Score | None:
     """The start from positions, if chains describe those well. Their families reuse the work."""
-    inputs = job.request.inputs
-    first = first_look(job, Chains(orders=(1,) * inputs, outputs=inputs))
-    loss = trial_loss(job, first, Lags(orders=(2,) * inputs, outputs=inputs, lags=2))
+    loss = _loss_of_positions(job)
     try:
         linear = scored(job, LinearPositions().start(job)) if loss < _FAIR else None
     except ValueError:
