@@ -10,6 +10,7 @@ _COMMANDS = {
     "learn": Command("learn", "From an env or recordings to a model and a verdict, in one go."),
     "envs": Command("envs", "List the environments."),
     "collect": Command("collect", "Record an environment under random inputs."),
+    "excite": Command("excite", "Write an input signal with which to identify a rig."),
     "import": Command("importing", "Turn videos, logs, npz or Minari data into rollouts."),
     "export": Command("export", "Write rollouts as Minari or npz data, or a controller as C."),
     "fit": Command("fit", "Learn a world model from rollouts."),
