@@ -206,7 +206,7 @@ def _no_effect(own: Measures) -> Finding | None:
     return Finding(
         Fault.NO_EFFECT,
         f"The model predicts as well without {names}, so it cannot be used for control.",
-        "Check that observations and inputs are aligned in time (ccf import --offset). Then drive "
+        "Check that observations and inputs are aligned in time (--offset auto). Then drive "
         "the system harder, or give a long delay with --delay.",
     )
 

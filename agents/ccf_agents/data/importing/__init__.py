@@ -17,7 +17,7 @@ from ccf_agents.data.importing.episodes import read_npz
 from ccf_agents.data.importing.frames import read_frames
 from ccf_agents.data.importing.recording import assemble
 from ccf_agents.data.importing.reducing import reduce
-from ccf_agents.data.importing.settings import ImportSettings
+from ccf_agents.data.importing.settings import ImportSettings, Offset
 from ccf_agents.data.importing.sources import Source, find_sources
 from ccf_agents.data.importing.streams import merge_streams
 from ccf_agents.data.importing.timing import order_rows
@@ -122,9 +122,9 @@ def _in_bytes(fields: dict[str, Any], contrast: Contrast, scratch: Path) -> Roll
     return Rollouts(**fields)
 
 
-def _offsets(offsets: Sequence[float], sources: list[Source]) -> list[float]:
+def _offsets(offsets: Sequence[Offset], sources: list[Source]) -> list[Offset]:
     videos = sum(source.frames is not None for source in sources)
-    if any(offsets) and (not videos or len(offsets) not in (1, videos)):
+    if set(offsets) - {0, "auto"} and (not videos or len(offsets) not in (1, videos)):
         raise ValueError(f"offset needs one value a video, and there are {videos}: not {offsets}")
     return [offsets[index % len(offsets)] for index in range(len(sources))]
 

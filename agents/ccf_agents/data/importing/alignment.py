@@ -28,7 +28,8 @@ def common_clocks(
     notes: list[str],
 ) -> tuple[Clock, Clock]:
     """Return the rows' and the frames' clocks, in seconds if either of them knows seconds."""
-    times, offset = frames.times, settings.offset[0]
+    times, given = frames.times, settings.offset[0]
+    offset = 0.0 if given == "auto" else given
     if not (rows_timed and frames.timed):
         if offset:
             raise ValueError("--offset needs the rates of both: give --dt or --fps")
@@ -49,6 +50,11 @@ def common_clocks(
             f"{1 / rows.period:.4g} a second; --fps {1 / shots.period:.4g} trusts the video instead"
         )
         return rows, Clock.of(np.append(rows.times, rows.times[-1] + rows.period)[: len(times)])
+    if given == "auto" and not _in_step(shots, rows):
+        from ccf_agents.data.importing.synchronising import synchronised  # scipy is slow to load.
+
+        found = synchronised(rows, log.inputs, shots, frames, notes)
+        offset, shots = offset + float(found.times[0] - shots.times[0]), found
     start = f"{abs(offset):.6g} s {'after' if offset > 0 else 'before'}" if offset else "with"
     notes.append(
         f"{counted(len(times), 'frame')} at {1 / shots.period:.4g} a second over "
@@ -77,6 +83,12 @@ def choose_instants(
         instants = rows.instants()
         return instants[np.searchsorted(instants, start) % stride :: stride], dt
     return even_instants((start + 1e-6 * dt) % dt - 1e-6 * dt, rows.times[-1], dt), dt
+
+
+def _in_step(shots: Clock, rows: Clock) -> bool:
+    """Whether there is a frame for each row, as one loop that saves both leaves."""
+    surplus = abs(len(shots.times) - len(rows.times))
+    return surplus <= 1 and math.isclose(shots.period, rows.period, rel_tol=1e-3)
 
 
 def _is_mislabelled(shots: Clock, rows: Clock) -> bool:

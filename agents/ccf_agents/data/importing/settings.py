@@ -11,6 +11,7 @@ from ccf_agents.data.shrinking import SIZE
 from ccf_agents.limits import MAX_HORIZON, MAX_IMAGE_SIDE, MAX_INPUTS, MAX_SIGNALS, check_count
 
 TimeUnit = Literal["ns", "us", "ms", "s", "min", "h", "d"]
+Offset = float | Literal["auto"]
 SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 
 
@@ -33,8 +34,9 @@ class ImportSettings:
     """Seconds between the rows of a log without times. With times, the step to resample to."""
     fps: float | None = None
     """The frames' true rate: for a folder, a TIFF stack, or a video that misstates it."""
-    offset: tuple[float, ...] = (0.0,)
-    """Seconds from the log's first row to the first frame: one value, or one a recording."""
+    offset: tuple[Offset, ...] = (0.0,)
+    """Seconds from the log's first row to the first frame: one value, or one a recording. auto
+    finds it, and any drift between the clocks, from how the motion follows the inputs."""
     max_gap: float | None = None
     """Split where rows or frames are further apart than this many seconds. Default: split at a
     missing row, and bridge a short run of dropped frames."""
@@ -75,10 +77,10 @@ class ImportSettings:
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
                 raise ValueError(f"{name} must be a positive number, not {value!r}")
         for value in self.offset or [None]:
-            if not (isinstance(value, Real) and math.isfinite(value)):
+            if not (math.isfinite(value) if isinstance(value, Real) else value == "auto"):
                 raise ValueError(
                     "offset must be a finite number of seconds from the log's first row to the "
-                    f"first frame, not {value!r}"
+                    f"first frame, or auto, not {value!r}"
                 )
 
     def _check_choices(self) -> None:
