@@ -1,7 +1,7 @@
 """Rollouts as the learner sees them: scaled inputs, and stretches to train on or hold out."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -67,6 +67,8 @@ class Experience:
     episodes: Stretches
     training: Stretches
     held_out: Stretches
+    arrivals: Index = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The last frames of episodes that ended well."""
 
     @classmethod
     def split(cls, rollouts: Rollouts, share: float, seed: int) -> "Experience":
@@ -84,14 +86,15 @@ class Experience:
             rewards[ends[rollouts.terminated] - 1] = np.nan  # Often a bonus or a penalty.
             rewards = np.insert(rewards, ends, np.nan)
         parts = _by_episode(episodes, share, seed) or _by_time(episodes, share)
-        if rollouts.terminated.any() and (wage := Wage.of(rollouts)) and len(wage.frames):
+        wage = Wage.of(rollouts) if rollouts.terminated.any() else None
+        if len(arrivals := wage.frames + 1 if wage else np.zeros(0, np.int64)):
             # An action repeat cuts such a step short, which would look like a stop before the goal.
-            whole = ~np.isin(np.arange(len(inputs)), wage.frames + 1)
+            whole = ~np.isin(np.arange(len(inputs)), arrivals)
             episodes, parts = (
                 episodes.within(whole),
                 (parts[0].within(whole), parts[1].within(whole)),
             )
-        return cls(rollouts.observations, inputs, rewards, origin, unit, episodes, *parts)
+        return cls(rollouts.observations, inputs, rewards, origin, unit, episodes, *parts, arrivals)
 
     @property
     def pictures(self) -> bool:
@@ -131,6 +134,7 @@ class Experience:
             for part in (first, *np.split(first, [len(kept)]))
         )
         parts = {"observations": self.observations[taken], "inputs": self.inputs[taken]}
+        parts["arrivals"] = self.arrivals[:0]
         return replace(
             self, **parts, rewards=None, episodes=episodes, training=training, held_out=held_out
         )

@@ -47,6 +47,9 @@ def with_stops(found: Machine, fit: Shooting, visits: int = 1) -> Machine:
     knocked = errors > np.maximum(_KNOCK * short.typical_error, _VISIBLE * curvature(positions))
     ends = [(index, side) for index in np.flatnonzero(~endless).tolist() for side in (-1, 1)]
     stops = _stops(ends, windows, places, knocked, visits)
+    if len(data.arrivals):  # What episodes pass on the way to their aim, such as a flag, is none.
+        aim = np.median(lines[data.arrivals], axis=0)
+        stops = tuple((k, side, at) for k, side, at in stops if side * (aim[k] - at) < 0)
     encoder = replace(found.encoder, stops=stops)
     low, high = encoder.limits
     inside = ((lines >= low) & (lines <= high)).all(1)
