@@ -1,5 +1,6 @@
 """Joints of known kinds, as a camera gives them: noisy, about any zero, and either way round."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -93,6 +94,21 @@ def test_a_hinge_with_stops_keeps_its_range_in_one_piece():
     true = {"inertia q0": 1 / 30, "damping q0": 2 / 30, "gain q0 u0": 1}
     assert values(model) == pytest.approx(true, rel=0.03)
     assert judge(model, rollouts).trustworthy
+
+
+def test_a_jolt_on_the_way_to_a_good_ending_is_no_stop():
+    class Race(Machine):
+        def step(self, action):
+            obs, *_ = super().step(action)
+            return obs, -1.0, bool(self.state[0] > 1), False, {}
+
+    def past_a_flag(q, v):
+        return 50 * q + (q > 0.9) * np.sin(300 * q)
+
+    race = Race(lambda q, v, u: 6 * u + 0.5 - 2 * v - q, (0,), past_a_flag, noise=0.02, spread=0.5)
+    rollouts = shaken(race, 1500, episode_steps=100)
+    assert fit_known(replace(rollouts, rewards=None), 0).sensor.limits[1, 0] < 50
+    assert np.isinf(fit_known(rollouts, 0).sensor.limits[1, 0])
 
 
 def test_a_slide_may_run_over_hills():
