@@ -25,6 +25,7 @@ _FAINTEST, _NONE = 60.0, 4.0  # Shortfalls: the largest that is believed, and th
 # sharpest edge that their noise allows.
 _MISPLACED, _SHARPEST = 0.03, 0.015
 _FIXED_POINT = 8.0  # What a place must gain, in squared residuals, by being free to lie anywhere.
+_RIGID = 0.15  # Landmarks whose distance varies by less than this share are on one link.
 _WILD = 2.0  # In the end no residual counts for more, as a frame may be misread.
 _RESTRAINT = 0.003  # An input at its typical size costs this share of the cost's depth.
 
@@ -75,10 +76,17 @@ def fit_place(steps: Steps, rewards: Array, bounded: bool, ending: bool = False)
     )
     points = steps.landmarks.weights
     gaps = [(each, True) for each in points] + [(a - b, False) for a, b in combinations(points, 2)]
+    if ending:  # One ending may be all that was met, and cannot itself rule out a link's two ends.
+        gaps = [(gap, fixed) for gap, fixed in gaps if fixed or not _is_rigid(gap, steps)]
     screened = [few.best(few.start(gap, fixed), fixed, False) for gap, fixed in gaps]
     order = np.argsort([loss for loss, _ in screened])[:_FINALISTS]
     finalists = [all_.best(screened[k][1], gaps[k][1], True) for k in order]
     return all_.cost(min(finalists, key=lambda pair: pair[0])[1], base, height)
+
+
+def _is_rigid(gap: Array, steps: Steps) -> bool:
+    distances = np.linalg.norm(gap @ steps.bases[0], axis=0)
+    return bool(distances.std() < _RIGID * distances.mean())
 
 
 class _Problem:
