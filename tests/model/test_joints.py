@@ -109,6 +109,9 @@ def test_a_jolt_on_the_way_to_a_good_ending_is_no_stop():
     rollouts = shaken(race, 1500, episode_steps=100)
     assert fit_known(replace(rollouts, rewards=None), 0).sensor.limits[1, 0] < 50
     assert np.isinf(fit_known(rollouts, 0).sensor.limits[1, 0])
+    places = np.delete(rollouts.observations[:, 0], np.cumsum(rollouts.lengths + 1) - 1)
+    paid = replace(rollouts, rewards=places, terminated=rollouts.terminated & False)
+    assert np.isinf(fit_known(paid, 0).sensor.limits[1, 0])
 
 
 def test_a_slide_may_run_over_hills():

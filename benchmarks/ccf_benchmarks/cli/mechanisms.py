@@ -28,7 +28,7 @@ def run(
     Args:
         groups: The tables to measure.
         rows: Measure only rows whose names contain one of these, such as "reacher".
-        seeds: How many. Default: 5 for main, 1 for variants and out-of-scope, otherwise 2.
+        seeds: How many. Default: 5 for main, 3 for held-out, otherwise 1.
         first_seed: The published seeds start at 0. Tune on those from 100.
         episodes: Whole episodes that score each seed. Default: 5, and none for out-of-scope.
         out: Where the scores of each seed are kept; a stopped run goes on from them.

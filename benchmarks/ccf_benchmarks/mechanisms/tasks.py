@@ -123,7 +123,7 @@ GROUPS = {
     "held-out": Group(
         "Tasks kept out of development",
         [_control("cartpole swingup_sparse"), _control("cartpole two_poles")],
-        seeds=2,
+        seeds=3,
     ),
     "variants": Group(
         "Other masses, colours and cameras",
@@ -153,7 +153,7 @@ GROUPS = {
             *(_own(f"CCF-{name}-v0") for name in ("CartPole", "Arm", "Acrobot")),
             _own("CCF-Arm-v0", links=4),
         ],
-        seeds=2,
+        seeds=1,
     ),
     "signals": Group(
         "From measured positions",
@@ -161,6 +161,6 @@ GROUPS = {
             Task("cartpole swingup from positions", _cartpole_positions, BUDGET // 4, 4),
             Task("InvertedPendulum-v5 from positions", _inverted_pendulum_positions, 2500),
         ],
-        seeds=2,
+        seeds=1,
     ),
 }

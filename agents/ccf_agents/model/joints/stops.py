@@ -6,6 +6,7 @@ import numpy as np
 
 from ccf_agents.core.arrays import Array, Index, Mask, thin
 from ccf_agents.core.spaces import wrap
+from ccf_agents.model.experience import Experience
 from ccf_agents.model.joints.readings import Machine
 from ccf_agents.model.joints.shooting import Shooting, curvature
 
@@ -17,6 +18,7 @@ _NOISY = 0.02  # If this share of the curvature is unexplained, windows are twic
 _KNOCK = 2.5  # A window with a collision has this many times the typical error,
 _VISIBLE = 0.1  # and this share of the typical curvature.
 _QUIET = 0.3  # How much a window without one counts against a stop; one with one counts 1.
+_AT_THE_AIM = 0.02  # Of the range of a coordinate, or of the rewards.
 _EVIDENCE = 2.5
 _SHARP = 0.25  # Just inside a stop, knocks are at most this share as common as beyond it.
 
@@ -47,9 +49,9 @@ def with_stops(found: Machine, fit: Shooting, visits: int = 1) -> Machine:
     knocked = errors > np.maximum(_KNOCK * short.typical_error, _VISIBLE * curvature(positions))
     ends = [(index, side) for index in np.flatnonzero(~endless).tolist() for side in (-1, 1)]
     stops = _stops(ends, windows, places, knocked, visits)
-    if len(data.arrivals):  # What episodes pass on the way to their aim, such as a flag, is none.
-        aim = np.median(lines[data.arrivals], axis=0)
-        stops = tuple((k, side, at) for k, side, at in stops if side * (aim[k] - at) < 0)
+    if len(best := _best_frames(data)):  # What lies on the way there, such as a flag, is none.
+        aim, near = np.median(lines[best], axis=0), _AT_THE_AIM * np.ptp(places, axis=(0, 1))
+        stops = tuple((k, side, at) for k, side, at in stops if side * (at - aim[k]) > near[k])
     encoder = replace(found.encoder, stops=stops)
     low, high = encoder.limits
     inside = ((lines >= low) & (lines <= high)).all(1)
@@ -62,6 +64,14 @@ def with_stops(found: Machine, fit: Shooting, visits: int = 1) -> Machine:
     stopped = tuple(k for k in layout.angles if k not in angles)
     dynamics = replace(found.dynamics, layout=replace(layout, angles=angles, stopped=stopped))
     return found.but(encoder=encoder, data=clear, dynamics=dynamics)
+
+
+def _best_frames(data: Experience) -> Index:
+    """Where episodes ended well, or else where steps earned about the most."""
+    paid = np.zeros(0) if data.rewards is None else data.rewards[np.isfinite(data.rewards)]
+    if len(data.arrivals) or data.rewards is None or not len(paid):
+        return data.arrivals
+    return np.flatnonzero(data.rewards > paid.max() - _AT_THE_AIM * np.ptp(paid))
 
 
 def _on_lines(machine: Machine) -> tuple[Array, Mask]:
