@@ -46,8 +46,8 @@ def as_mechanism(system: Linkage) -> Mechanism:
         for i, j in combinations_with_replacement(range(joints), 2)
     } | {(Part.POTENTIAL, 0, 0): dt**2 * system.potential(poses)}
     terms = {
-        Term(*entry, function): float(value)
-        for entry, values in samples.items()
+        Term(part, row, column, function): float(value)
+        for (part, row, column), values in samples.items()
         for function, value in zip(functions, np.linalg.lstsq(basis, values)[0], strict=True)
         if abs(value) > 1e-10 * np.abs(inertia).max()
     }

@@ -98,7 +98,9 @@ def _features(frames: Frames) -> Floats:
     blurred = gaussian_filter(sample - sample.mean(0), widths).reshape(len(sample), -1)
     basis = np.linalg.eigh(blurred @ blurred.T).eigenvectors[:, ::-1][:, :_FEATURES].T @ blurred
     basis = gaussian_filter(basis.reshape(-1, *shape), widths).reshape(len(basis), -1)
-    values = np.array([basis @ frames.picture(index).ravel() for index in every], np.float64)
+    values = np.array(
+        [basis @ frames.picture(index).ravel() for index in every.tolist()], np.float64
+    )
     return np.asarray((values - values[0]) / (values.std(0) + 1e-300))
 
 

@@ -54,7 +54,7 @@ class Paths:
         equations, (averaging, motion) = Equations(terms, self.inputs.shape[1]), self._motion
         forces = averaging @ equations.regressors(*motion).reshape(len(motion[0]), -1)
         forces = forces.reshape(-1, size, len(terms)) @ ties.T
-        seen = thin(motion[0], _POSES)
+        seen = motion[0][thin(np.arange(len(motion[0])), _POSES)]
         poses = np.vstack([seen, anywhere(seen, self.angles)])
         masses = equations.matrices(equations.tables(ties), poses)[..., :size]
         shares = np.repeat([1.0, _UNSEEN], len(seen)) / (len(seen) * (1 + _UNSEEN))

@@ -71,7 +71,8 @@ class Topology:
         for j in [*np.flatnonzero(self.hinges).tolist(), *self.hilly]:
             groups.append(alone(*(Term(Part.POTENTIAL, 0, 0, each) for each in _sinusoids(S[j]))))
         groups += [alone(Term(Part.DAMPING, i, i, one)) for i in range(size)]
-        return groups + [alone(Term(Part.GAIN, *at, one)) for at in np.ndindex(size, self.inputs)]
+        gains = (Term(Part.GAIN, i, j, one) for i, j in np.ndindex(size, self.inputs))
+        return groups + [alone(each) for each in gains]
 
     @cached_property
     def occasional(self) -> list[Group]:

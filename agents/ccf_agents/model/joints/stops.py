@@ -94,7 +94,8 @@ def _stops(
     ends: list[tuple[int, int]], windows: Index, places: Array, knocked: Mask, visits: int
 ) -> tuple[tuple[int, int, float], ...]:
     """The best proved first. A hit jolts other joints too, and is no sign of their stops."""
-    found, knocked = [], knocked.copy()
+    found: list[tuple[int, int, float]] = []
+    knocked = knocked.copy()
     while True:
         options = []
         for index, side in ends:

@@ -93,12 +93,13 @@ class Skeleton(Parameters):
         slides = [self._travel(pose, k, self.ranges[:, k]) for k in self._indices("slide")]
         hinges = [each.part for each in chart.coordinates if each.kind == "hinge"]
         still = [self.tree.branch(each.part) for each in chart.coordinates if each.kind == "target"]
-        moving = np.any([self.tree.branch(k) for k in np.flatnonzero(self.tree.joints)], axis=0)
+        jointed = np.flatnonzero(self.tree.joints).tolist()
+        moving = np.flatnonzero(np.any([self.tree.branch(part) for part in jointed], axis=0))
         return Drawing(
             self.scene.in_frame(outlines(boxes[moving])),
             self.scene.in_frame(frames[hinges, :2]),
             np.reshape(slides, (-1, 2, 2)),
-            np.flatnonzero(np.reshape(still, (-1, len(moving))).any(0)[moving]),
+            np.flatnonzero(np.reshape(still, (-1, len(self.tree)))[:, moving].any(0)),
         )
 
     def landmarks(self) -> Landmarks:
