@@ -18,6 +18,7 @@ from ccf_agents.model.units import Units
 from ccf_agents.model.world_model import WorldModel
 
 NOVELTY_MARGIN = 1.3
+_DIVERGED = 1e6  # Of a latent in the units of fitting, where it is about 1.
 _SETTLING = 4  # Frames that the filter gets, beyond those that it needs.
 
 
@@ -61,7 +62,7 @@ def _latents(candidate: AnyCandidate, units: Units) -> tuple[Index, Array]:
         followed = candidate.plant.follow(*candidate.at(windows))
     frames, once = np.unique(windows.T[layout.delay + skip :], return_index=True)
     latents = followed.latents[skip:].reshape(-1, layout.size)[once]
-    known = np.isfinite(latents).all(1)
+    known = (np.abs(latents) < _DIVERGED).all(1)
     kept = known | (known.sum() < 2)  # A model that diverges everywhere still gets its verdict.
     return frames[kept], layout.space.wrap(units.latents(np.nan_to_num(latents[kept])))
 
