@@ -315,7 +315,7 @@ def test_a_column_that_is_not_found_may_be_in_another_code_page(read):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"offset": "auto"}, "offset must be a finite number of seconds.*not 'auto'"),
+        ({"offset": "soon"}, "offset must be a finite number of seconds.*not 'soon'"),
         ({"offset": [0.1, None]}, "offset must be a finite number of seconds.*not None"),
         ({"encoding": "japanese"}, "encoding must be a code page"),
     ],
